@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.21)
+project(refcnn VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Portable inference and port verification for small CNNs")
+
+option(REFCNN_CLI "Build the refcnn command" ON)
+option(REFCNN_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(REFCNN_TESTS "Build the tests" OFF)
+set(REFCNN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Components.cmake)
+
+refcnn_component(core engine/core USES fmt::fmt)
+refcnn_component(image engine/image SEES core)
+refcnn_component(graph engine/graph SEES core)
+refcnn_component(reference engine/reference SEES graph PRIVATE Eigen3::Eigen)
+refcnn_component(passes engine/passes SEES graph)
+refcnn_component(fast engine/fast SEES passes PRIVATE hwy::hwy Threads::Threads)
+refcnn_component(verify engine/verify SEES reference image
+                 PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+refcnn_component(emit engine/emit SEES passes)
+refcnn_component(loaders loaders SEES core
+                 PRIVATE ZLIB::ZLIB refcnn::minizip refcnn::stb refcnn::protozero
+                         FastFloat::fast_float nlohmann_json::nlohmann_json)
+refcnn_component(models models SEES loaders graph reference
+                 PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
+refcnn_component(api api SEES models fast verify emit)
+refcnn_library()
+
+if(REFCNN_CLI)
+  add_subdirectory(cli)
+endif()
+if(REFCNN_SAMPLES)
+  add_subdirectory(samples)
+endif()
+if(REFCNN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/Install.cmake)

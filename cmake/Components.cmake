@@ -1,0 +1,44 @@
+# Each source folder is a component: a target that sees only the headers of those it names.
+
+# refcnn_component(name folder [SEES components] [USES libraries] [PRIVATE libraries])
+#
+# Its headers are included as "name/header.hpp". They are reached through forwarding headers in the
+# build tree, because an include path to the parent folder would expose every sibling too.
+function(refcnn_component name folder)
+  cmake_parse_arguments(ARG "" "" "SEES;USES;PRIVATE" ${ARGN})
+  set(folder ${PROJECT_SOURCE_DIR}/${folder})
+  set(forwarding ${PROJECT_BINARY_DIR}/headers/${name})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.hpp)
+  foreach(header ${headers})
+    file(CONFIGURE OUTPUT ${forwarding}/${name}/${header}
+         CONTENT "#include \"${folder}/${header}\"\n")
+  endforeach()
+  if(NOT sources)
+    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "")
+  endif()
+
+  list(TRANSFORM ARG_SEES PREPEND refcnn_)
+  add_library(refcnn_${name} OBJECT ${sources})
+  target_include_directories(refcnn_${name} PUBLIC ${forwarding} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(refcnn_${name} PUBLIC ${ARG_SEES} ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  target_compile_definitions(refcnn_${name} PRIVATE REFCNN_BUILDING)
+  set_property(GLOBAL APPEND PROPERTY REFCNN_COMPONENTS refcnn_${name})
+endfunction()
+
+# `refcnn` is the library that ships. `refcnn_internal` is the same code with every header in
+# sight, for the front ends and the tests.
+function(refcnn_library)
+  get_property(components GLOBAL PROPERTY REFCNN_COMPONENTS)
+  get_property(fetched GLOBAL PROPERTY REFCNN_FETCHED_OBJECTS)
+
+  add_library(refcnn_internal STATIC EXCLUDE_FROM_ALL ${fetched})
+  target_link_libraries(refcnn_internal PUBLIC ${components})
+
+  add_library(refcnn ${fetched})
+  add_library(refcnn::refcnn ALIAS refcnn)
+  target_link_libraries(refcnn PRIVATE ${components} INTERFACE Eigen3::Eigen)
+  target_include_directories(refcnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(refcnn PUBLIC cxx_std_20)
+endfunction()

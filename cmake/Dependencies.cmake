@@ -1,0 +1,92 @@
+# Each dependency comes from the system where it is installed, and otherwise from a pinned release.
+
+include(FetchContent)
+find_package(Threads REQUIRED)
+
+# Fetches the sources without configuring them: their own builds bring tests and install rules.
+function(refcnn_fetch name repository tag)
+  message(STATUS "${name} is not installed: fetching ${repository} at ${tag}")
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SUBMODULES ""
+                       SOURCE_SUBDIR not-configured)
+  FetchContent_MakeAvailable(${name})
+  set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
+endfunction()
+
+# A header-only library, as `target`. `folder` is where `header` lies in the repository.
+function(refcnn_headers target name header repository tag folder)
+  if(TARGET ${target})
+    return()
+  endif()
+  find_path(REFCNN_${name}_INCLUDE ${header} PATH_SUFFIXES ${ARGN})
+  set(include ${REFCNN_${name}_INCLUDE})
+  if(NOT include)
+    refcnn_fetch(${name} ${repository} ${tag})
+    set(include ${${name}_SOURCE_DIR}/${folder})
+  endif()
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(${target} INTERFACE ${include})
+endfunction()
+
+# Fetched sources become objects of the refcnn library, so that it installs as one file.
+function(refcnn_fetched_objects target name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;INCLUDE;LINK" ${ARGN})
+  add_library(refcnn_${name} OBJECT ${ARG_SOURCES})
+  target_include_directories(refcnn_${name} SYSTEM PUBLIC ${ARG_INCLUDE})
+  target_link_libraries(refcnn_${name} PUBLIC ${ARG_LINK})
+  target_compile_options(refcnn_${name} PRIVATE -w)
+  set_target_properties(refcnn_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+  add_library(${target} ALIAS refcnn_${name})
+  set_property(GLOBAL APPEND PROPERTY REFCNN_FETCHED_OBJECTS $<TARGET_OBJECTS:refcnn_${name}>)
+endfunction()
+
+set(github https://github.com)
+refcnn_headers(Eigen3::Eigen eigen Eigen/Core https://gitlab.com/libeigen/eigen.git 3.4.0 . eigen3)
+refcnn_headers(nlohmann_json::nlohmann_json json nlohmann/json.hpp
+               ${github}/nlohmann/json.git v3.11.2 include)
+refcnn_headers(FastFloat::fast_float fast_float fast_float/fast_float.h
+               ${github}/fastfloat/fast_float.git v3.9.0 include)
+refcnn_headers(refcnn::protozero protozero protozero/pbf_reader.hpp
+               ${github}/mapbox/protozero.git v1.7.1 include)
+refcnn_headers(refcnn::stb stb stb_image.h
+               ${github}/nothings/stb.git 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 . stb)
+if(REFCNN_CLI)
+  refcnn_headers(CLI11::CLI11 cli11 CLI/CLI.hpp ${github}/CLIUtils/CLI11.git v2.1.2 include)
+endif()
+if(REFCNN_TESTS)
+  refcnn_headers(doctest::doctest doctest doctest/doctest.h ${github}/doctest/doctest.git v2.4.9 .)
+endif()
+
+find_package(fmt 9 QUIET)
+if(NOT TARGET fmt::fmt)
+  refcnn_fetch(fmt ${github}/fmtlib/fmt.git 9.1.0)
+  refcnn_fetched_objects(fmt::fmt fmt SOURCES ${fmt_SOURCE_DIR}/src/format.cc
+                         INCLUDE ${fmt_SOURCE_DIR}/include)
+endif()
+
+find_package(hwy 1.0.3 QUIET)
+if(NOT TARGET hwy::hwy)
+  refcnn_fetch(highway ${github}/google/highway.git 1.0.3)
+  refcnn_fetched_objects(hwy::hwy highway SOURCES ${highway_SOURCE_DIR}/hwy/targets.cc
+                         ${highway_SOURCE_DIR}/hwy/per_target.cc INCLUDE ${highway_SOURCE_DIR})
+endif()
+
+find_package(ZLIB QUIET)
+find_path(REFCNN_MINIZIP_INCLUDE minizip/unzip.h)
+find_library(REFCNN_MINIZIP_LIBRARY minizip)
+if(NOT (ZLIB_FOUND AND REFCNN_MINIZIP_INCLUDE AND REFCNN_MINIZIP_LIBRARY))
+  refcnn_fetch(zlib ${github}/madler/zlib.git v1.3.1)
+endif()
+if(NOT ZLIB_FOUND)
+  file(GLOB sources ${zlib_SOURCE_DIR}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/gz[a-z]+\\.c$")
+  refcnn_fetched_objects(ZLIB::ZLIB zlib SOURCES ${sources} INCLUDE ${zlib_SOURCE_DIR})
+endif()
+if(zlib_SOURCE_DIR)
+  set(minizip ${zlib_SOURCE_DIR}/contrib/minizip)
+  refcnn_fetched_objects(refcnn::minizip minizip LINK ZLIB::ZLIB INCLUDE ${zlib_SOURCE_DIR}/contrib
+                         SOURCES ${minizip}/ioapi.c ${minizip}/unzip.c ${minizip}/zip.c)
+else()
+  add_library(refcnn::minizip INTERFACE IMPORTED GLOBAL)
+  target_include_directories(refcnn::minizip INTERFACE ${REFCNN_MINIZIP_INCLUDE})
+  target_link_libraries(refcnn::minizip INTERFACE ${REFCNN_MINIZIP_LIBRARY} ZLIB::ZLIB)
+endif()

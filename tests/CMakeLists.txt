@@ -1,0 +1,22 @@
+# One test program for each folder here, which mirrors a source folder.
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(refcnn_test_support STATIC ${support})
+target_include_directories(refcnn_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(refcnn_test_support PUBLIC refcnn_internal doctest::doctest Eigen3::Eigen
+                      nlohmann_json::nlohmann_json refcnn::protozero ZLIB::ZLIB)
+target_compile_definitions(refcnn_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                           PRIVATE REFCNN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(NOT MSVC)
+  # The time goes into the library; optimising the tests would only slow the build.
+  target_compile_options(refcnn_test_support PUBLIC -O0)
+endif()
+
+foreach(folder core image graph reference passes fast verify emit loaders models api cli)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE refcnn_test_support)
+    add_test(NAME ${folder} COMMAND test_${folder})
+  endif()
+endforeach()
