@@ -23,7 +23,7 @@ refcnn_component(emit engine/emit SEES passes)
 refcnn_component(loaders loaders SEES core
                  PRIVATE ZLIB::ZLIB refcnn::minizip refcnn::stb refcnn::protozero
                          FastFloat::fast_float nlohmann_json::nlohmann_json)
-refcnn_component(models models SEES loaders graph reference
+refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
 refcnn_component(api api SEES models fast verify emit)
 refcnn_library()

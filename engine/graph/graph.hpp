@@ -1,0 +1,69 @@
+// A network with concrete shapes, and the one way to make it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/ops.hpp"
+#include "refcnn/limits.hpp"
+
+namespace refcnn {
+
+/// An index into Graph::nodes.
+using NodeId = int;
+
+/// One layer and its one output, which is never empty.
+struct Node {
+  std::string name;
+  Op op;
+  std::vector<NodeId> inputs;
+  Shape shape;
+};
+
+struct GraphOutput {
+  std::string name;
+  NodeId node;
+};
+
+struct Graph {
+  /// Each comes after those that it reads. Names are unique.
+  std::vector<Node> nodes;
+  std::vector<NodeId> inputs;
+  std::vector<GraphOutput> outputs;
+
+  std::vector<Shape> input_shapes(const Node& node) const;
+};
+
+/// Checks each layer as it is added; an error names the layer.
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const Limits& limits = {}) : limits_(limits) {}
+
+  /// An Input op becomes the graph's next input.
+  NodeId add(std::string name, Op op, std::vector<NodeId> inputs = {});
+  void add_output(std::string name, NodeId node);
+  void rename(NodeId node, std::string name);
+
+  /// Valid until the next add().
+  const Node& node(NodeId id) const { return graph_.nodes.at(id); }
+  Shape shape(NodeId id) const { return node(id).shape; }
+  std::optional<NodeId> find(std::string_view name) const;
+  /// `name`, or the first of name@1, name@2, ... that no layer has.
+  std::string unused_name(const std::string& name) const;
+
+  Graph finish();
+
+ private:
+  Limits limits_;
+  Graph graph_;
+  std::map<std::string, NodeId, std::less<>> ids_;
+};
+
+/// Multiplications and additions of a convolution or matrix product; 0 for any other layer.
+int64_t flops_of(const Graph& graph, const Node& node);
+
+/// Elements of the layer's weights, without batch norm's statistics, as PyTorch counts them.
+int64_t parameters_of(const Node& node);
+
+}  // namespace refcnn

@@ -1,0 +1,55 @@
+// A model as its file gives it: not yet a graph, because its input sizes may be open.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "refcnn/model.hpp"
+
+namespace refcnn {
+
+struct NetworkInput {
+  std::string name;
+  /// The usual shape; -1 on a free axis that has no usual size. A free batch axis is 1.
+  Shape shape;
+  /// For each axis, whether Network::build takes other sizes on it.
+  std::vector<bool> free;
+  ImageSettings image;
+};
+
+struct Network {
+  /// The file that errors name; empty for a model from memory.
+  std::string file;
+  /// Where the graph came from: "description", "pt2", "onnx", or an architecture's name.
+  std::string source;
+  std::vector<NetworkInput> inputs;
+  std::vector<std::string> labels;
+  /// What was recognised and assumed, one sentence each.
+  std::vector<std::string> notes;
+  /// Everything in the file, under the keys that it was saved with. Weight::key points here.
+  Checkpoint checkpoint;
+  Limits limits;
+  /// Use build_graph(), which checks the shapes first. May be called from any thread.
+  std::function<Graph(const std::vector<Shape>&)> build;
+};
+
+/// Opens any kind of model, with `options.input_shapes` and `options.image` applied to its inputs.
+/// What can be refused without knowing the input sizes is refused here.
+Network open_network(const std::filesystem::path& path, const ModelOptions& options = {});
+Network open_network(const Bytes& content, const ModelOptions& options = {});
+
+/// The graph for inputs of these shapes, or of the usual ones where the list is empty. A model with
+/// a fixed batch size takes another where its samples are independent.
+Graph build_graph(const Network& network, const std::vector<Shape>& input_shapes = {});
+
+/// Writes the network so that it runs alone: a .safetensors file with the description in its
+/// metadata, or a .json description with its weights in a safetensors file beside it. `dtype`
+/// casts the floating-point weights. Returns the files written.
+std::vector<std::filesystem::path> save_network(const std::filesystem::path& path,
+                                                const Network& network,
+                                                std::optional<DType> dtype = {});
+
+}  // namespace refcnn
