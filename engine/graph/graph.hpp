@@ -33,6 +33,10 @@ struct Graph {
   std::vector<GraphOutput> outputs;
 
   std::vector<Shape> input_shapes(const Node& node) const;
+  /// For each node, how often other nodes and the outputs read it.
+  std::vector<int> reader_counts() const;
+  /// Throws unless there is one tensor of the right shape for each input.
+  void require_inputs(const std::vector<Tensor>& tensors) const;
 };
 
 /// Checks each layer as it is added; an error names the layer.
