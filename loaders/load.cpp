@@ -1,0 +1,135 @@
+// Recognises a file's format by its content, and hands it to that format's reader.
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "loaders/cursor.hpp"
+#include "loaders/npy.hpp"
+#include "loaders/pickle/torch.hpp"
+#include "loaders/safetensors.hpp"
+#include "loaders/wrong_files.hpp"
+
+namespace refcnn {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Source>
+struct Format {
+  std::string_view name;
+  bool (*matches)(const Source&);
+  void (*read)(const Source&, Reading&);
+};
+
+// The first match wins, so formats with a signature come before those without.
+constexpr Format<Bytes> kFormats[] = {
+    {"npy", is_npy, read_npy},
+    {"safetensors", is_safetensors, read_safetensors},
+    {"pytorch-legacy", is_legacy_torch, read_legacy_torch},
+    {"pickle", is_pickle, read_pickle},
+};
+
+constexpr Format<Zip> kZipFormats[] = {
+    {"pytorch", is_torch_zip, read_torch_zip},
+    {"npz", is_npz, read_npz},
+};
+
+constexpr const char* kFilesInFolder[] = {"model.safetensors", "model.safetensors.index.json",
+                                          "pytorch_model.bin", "pytorch_model.bin.index.json",
+                                          "flax_model.msgpack"};
+
+template <class Source, size_t kCount>
+bool read_first_match(const Format<Source> (&formats)[kCount], const Source& source,
+                      Reading& reading) {
+  for (const Format<Source>& format : formats) {
+    if (!format.matches(source)) continue;
+    reading.result.format = format.name;
+    format.read(source, reading);
+    return true;
+  }
+  return false;
+}
+
+void read_content(Bytes content, Reading& reading) {
+  constexpr int kMostWrappers = 3;  // An archive can be made to hold itself.
+  for (int wrappers = 0; wrappers <= kMostWrappers; ++wrappers) {
+    if (is_gzip(content)) {
+      content = gunzip(content, reading);
+    } else if (is_zip(content)) {
+      const Zip zip(content, reading);
+      if (read_first_match(kZipFormats, zip, reading)) return;
+      if (zip.names().size() != 1) {
+        fail("this zip archive is not a checkpoint: it holds {}", listed(zip.names(), 4));
+      }
+      content = zip.read(zip.names().front());
+    } else {
+      refuse_failed_download(content);
+      if (!read_first_match(kFormats, content, reading)) fail_on_unknown_format(content);
+      return;
+    }
+  }
+  fail("archives are nested more than {} deep", kMostWrappers);
+}
+
+Checkpoint read_shard(const std::string& name, Reading& index) {
+  const fs::path file = path_from_text(name);
+  if (index.path().empty())
+    fail("an index of shards must be read from its folder, not from memory");
+  if (file != file.filename()) fail("the shard '{}' is not in the folder of its index", name);
+  const fs::path path = index.path().parent_path() / file;
+  if (std::error_code error; !fs::is_regular_file(path, error))
+    fail("the shard '{}' is missing", name);
+  const Bytes content = read_file(path);
+  index.include(content.view.size());
+  Reading reading(content.view.size(), index.limits(), path);
+  in_file(path_text(path), [&] { read_content(content, reading); });
+  return std::move(reading.result);
+}
+
+void read_shards(const Bytes& index, Reading& reading) {
+  std::map<std::string, Checkpoint> shards;
+  for (const auto& [name, file] : read_shard_index(index, reading)) {
+    if (!shards.contains(file)) shards.emplace(file, read_shard(file, reading));
+    const Checkpoint& shard = shards.at(file);
+    const Tensor* tensor = shard.find(name);
+    if (tensor == nullptr) fail("the shard '{}' lacks the tensor '{}'", file, name);
+    reading.add(name, *tensor);
+  }
+  for (auto& [file, shard] : shards) {
+    reading.result.format = shard.format;
+    reading.result.metadata.merge(shard.metadata);
+  }
+}
+
+Checkpoint load(const Bytes& content, const LoadOptions& options, const fs::path& path) {
+  Reading reading(content.view.size(), options.limits, path);
+  if (is_shard_index(content)) {
+    read_shards(content, reading);
+  } else {
+    read_content(content, reading);
+  }
+  return std::move(reading.result);
+}
+
+fs::path file_to_read(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return path;
+  for (const char* name : kFilesInFolder) {
+    if (fs::exists(path / name, error)) return path / name;
+  }
+  throw Error(
+      "the folder holds none of " + listed({std::begin(kFilesInFolder), std::end(kFilesInFolder)}),
+      path_text(path));
+}
+
+}  // namespace
+
+Checkpoint load_checkpoint(const fs::path& path, const LoadOptions& options) {
+  const fs::path file = file_to_read(path);
+  return in_file(path_text(file), [&] { return load(read_file(file), options, file); });
+}
+
+Checkpoint load_checkpoint(const Bytes& content, const LoadOptions& options) {
+  return load(content, options, {});
+}
+
+}  // namespace refcnn

@@ -1,0 +1,171 @@
+#include "loaders/pictures.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "loaders/exif.hpp"
+#include "loaders/file.hpp"
+#include "loaders/wrong_files.hpp"
+
+// Static, so that an application's own copy of stb does not collide with this one.
+#define STB_IMAGE_STATIC
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_ONLY_PNG
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_ONLY_PNM
+#define STBI_FAILURE_USERMSG
+#define STBI_ASSERT(condition) static_cast<void>(0)
+#define STB_IMAGE_WRITE_STATIC
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STBI_WRITE_NO_STDIO
+#pragma GCC diagnostic ignored "-Wunused-function"
+#include <stb_image.h>
+#include <stb_image_write.h>
+
+namespace refcnn {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool is_pnm(std::string_view text) {
+  return text.size() > 2 && text[0] == 'P' && (text[1] == '5' || text[1] == '6') &&
+         " \t\r\n"sv.find(text[2]) != std::string_view::npos;
+}
+
+bool is_decodable(std::string_view text) {
+  return text.starts_with("\x89PNG") || text.starts_with("\xff\xd8\xff") ||
+         text.starts_with("GIF8") || is_pnm(text) ||
+         (text.starts_with("BM") && text.size() > 17 && text.substr(15, 3) == "\0\0\0"sv);
+}
+
+/// The name of a picture format that stb_image does not decode, or nothing.
+std::string_view other_format(std::string_view text) {
+  if (text.size() < 12) return {};
+  if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return "WebP";
+  if (text.starts_with("II*\0"sv) || text.starts_with("MM\0*"sv)) return "TIFF";
+  if (text.substr(4, 4) == "ftyp") return "HEIC or AVIF";
+  return {};
+}
+
+/// stb_image fills in what is missing from some formats with zeros, so a read past the end has to
+/// be noticed here.
+struct Source {
+  std::string_view rest;
+  bool overrun = false;
+
+  static int read(void* user, char* out, int wanted) {
+    auto& source = *static_cast<Source*>(user);
+    const size_t size = source.rest.copy(out, wanted);
+    source.rest.remove_prefix(size);
+    // A request of another size than stb's own buffer is for pixels, which must all be there.
+    const bool buffering = wanted == sizeof(stbi__context::buffer_start);
+    source.overrun |= buffering ? size == 0 : size < static_cast<size_t>(wanted);
+    return static_cast<int>(size);
+  }
+  static void skip(void* user, int count) {
+    auto& rest = static_cast<Source*>(user)->rest;
+    rest.remove_prefix(std::min<size_t>(count, rest.size()));
+  }
+  static int at_end(void* user) { return static_cast<Source*>(user)->rest.empty() ? 1 : 0; }
+};
+
+/// stb_image takes every PNM file's samples as bytes of up to 255.
+void require_full_range_pnm(std::string_view text) {
+  text.remove_prefix(2);
+  std::string_view field;
+  for (int fields = 0; fields < 3 && !text.empty();) {
+    const size_t end =
+        std::min(text.find_first_of(text[0] == '#' ? "\r\n" : " \t\r\n"), text.size());
+    field = text.substr(0, end);
+    fields += !field.empty() && field[0] != '#' ? 1 : 0;
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  if (field != "255")
+    fail("a PNM picture's largest value must be 255, not '{}'", field.substr(0, 20));
+}
+
+Image decode(std::string_view text, const Limits& limits) {
+  if (text.size() > INT_MAX) fail("a picture file of over 2 GB cannot be read");
+  if (is_pnm(text)) require_full_range_pnm(text);
+  const auto* bytes = reinterpret_cast<const stbi_uc*>(text.data());
+  const int size = static_cast<int>(text.size());
+  int width = 0;
+  int height = 0;
+  int stored = 0;
+  if (stbi_info_from_memory(bytes, size, &width, &height, &stored) == 0) {
+    fail("the picture's header is damaged or truncated, or the picture is too large");
+  }
+  // A BMP file that is stored top down has a negative height.
+  if (std::abs(int64_t{width} * height) > limits.max_pixels) {
+    fail("a picture of {}x{} is over the limit of {} pixels (max_pixels)", width, height,
+         limits.max_pixels);
+  }
+  // Pillow keeps the high byte of 16-bit colour, as stb_image does, but clips 16-bit gray to 255.
+  if (stored == 1 && stbi_is_16_bit_from_memory(bytes, size) != 0) {
+    fail("a 16-bit gray picture has no agreed 8-bit form: save it with 8 bits, or as a tensor");
+  }
+  const int channels = stored <= 2 ? 1 : 3;
+  Source source{text};
+  const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::at_end};
+  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+      stbi_load_from_callbacks(&callbacks, &source, &width, &height, &stored, channels),
+      stbi_image_free);
+  if (source.overrun) fail("the picture is truncated");
+  if (!pixels || width <= 0 || height <= 0) {
+    const char* reason = pixels ? nullptr : stbi_failure_reason();
+    fail("the picture is damaged or truncated ({})", reason != nullptr ? reason : "no pixels");
+  }
+  return {{pixels.get(), pixels.get() + int64_t{width} * height * channels},
+          width,
+          height,
+          channels == 1 ? PixelFormat::kGray : PixelFormat::kRgb};
+}
+
+}  // namespace
+
+bool is_picture(const Bytes& content) {
+  const std::string_view text = as_text(content.view);
+  return is_decodable(text) || !other_format(text).empty();
+}
+
+Image load_image(const Bytes& content, const ImageLoadOptions& options) {
+  refuse_failed_download(content);
+  const std::string_view text = as_text(content.view);
+  if (const std::string_view other = other_format(text); !other.empty()) {
+    fail("{} pictures cannot be read: convert it to PNG", other);
+  }
+  if (!is_decodable(text)) fail("this is not a PNG, JPEG, BMP, GIF or binary PNM picture");
+  return upright(decode(text, options.limits), options.exif ? exif_orientation(content) : 1);
+}
+
+Image load_image(const std::filesystem::path& path, const ImageLoadOptions& options) {
+  return in_file(path_text(path), [&] { return load_image(read_file(path), options); });
+}
+
+std::string encode_png(const Image& image) {
+  const int channels = image.format == PixelFormat::kGray ? 1 : 3;
+  const int64_t size = element_count(Shape{image.height, image.width, channels});
+  if (size == 0 || size > INT_MAX / 2 || static_cast<size_t>(size) != image.pixels.size() ||
+      (channels == 3 && image.format != PixelFormat::kRgb)) {
+    fail("a PNG file takes a gray or RGB picture of 1 byte to 1 GB");
+  }
+  int length = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> png(
+      stbi_write_png_to_mem(image.pixels.data(), 0, static_cast<int>(image.width),
+                            static_cast<int>(image.height), channels, &length),
+      stbi_image_free);
+  if (!png) throw std::bad_alloc();
+  return {png.get(), png.get() + length};
+}
+
+void save_png(const std::filesystem::path& path, const Image& image) {
+  write_file(path, encode_png(image));
+}
+
+}  // namespace refcnn
