@@ -115,7 +115,7 @@ Bytes read_file(const fs::path& path) {
   });
 }
 
-FileWriter::FileWriter(const fs::path& path) : name_(path_text(path)), target_(path) {
+FileWriter::FileWriter(const fs::path& path) : path_(path), target_(path) {
   std::error_code error;
   const fs::file_status earlier = fs::status(path, error);
   if (fs::is_regular_file(earlier)) {
@@ -138,7 +138,7 @@ FileWriter::~FileWriter() {
 }
 
 void FileWriter::check(bool succeeded) const {
-  if (!succeeded) throw Error("cannot be written: " + last_error(), name_);
+  if (!succeeded) throw Error("cannot be written: " + last_error(), path_text(path_));
 }
 
 void FileWriter::write(std::span<const std::byte> bytes) {
@@ -157,7 +157,7 @@ void FileWriter::commit() {
   if (temporary_.empty()) return;
   std::error_code error;
   fs::rename(temporary_, target_, error);
-  if (error) throw Error("cannot be replaced: " + error.message(), name_);
+  if (error) throw Error("cannot be replaced: " + error.message(), path_text(path_));
   temporary_.clear();
 }
 

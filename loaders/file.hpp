@@ -37,6 +37,7 @@ class FileWriter {
     write(std::as_bytes(std::span(&value, 1)));
   }
 
+  const std::filesystem::path& path() const { return path_; }
   std::uint64_t position() const { return position_; }
   void seek(std::uint64_t position);
 
@@ -45,7 +46,7 @@ class FileWriter {
  private:
   void check(bool succeeded) const;
 
-  std::string name_;
+  std::filesystem::path path_;
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   std::FILE* stream_ = nullptr;

@@ -2,10 +2,14 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "loaders/bare.hpp"
 #include "loaders/cursor.hpp"
+#include "loaders/flax.hpp"
 #include "loaders/npy.hpp"
 #include "loaders/pickle/torch.hpp"
 #include "loaders/safetensors.hpp"
+#include "loaders/text/text.hpp"
+#include "loaders/torch7.hpp"
 #include "loaders/wrong_files.hpp"
 
 namespace refcnn {
@@ -26,6 +30,9 @@ constexpr Format<Bytes> kFormats[] = {
     {"safetensors", is_safetensors, read_safetensors},
     {"pytorch-legacy", is_legacy_torch, read_legacy_torch},
     {"pickle", is_pickle, read_pickle},
+    {"torch7", is_torch7, read_torch7},
+    {"flax", is_flax, read_flax},
+    {"text", is_text, read_text},
 };
 
 constexpr Format<Zip> kZipFormats[] = {
@@ -100,9 +107,30 @@ void read_shards(const Bytes& index, Reading& reading) {
   }
 }
 
+void read_as_told(const Bytes& content, const LoadOptions& options, Reading& reading) {
+  refuse_failed_download(content);
+  if (is_npy(content) || is_zip(content) || is_legacy_torch(content)) {
+    fail("this file has a header of its own: read it without --raw, --layout or --format");
+  }
+  if (options.format.empty()) {
+    if (!options.raw) fail("a layout needs the type of the numbers (--raw float32)");
+    reading.result.format = "raw";
+    return read_raw(content, *options.raw, options.layout, reading);
+  }
+  if (options.format != "tensor-map") {
+    fail("the only format to name is tensor-map, not '{}': the others are recognised",
+         options.format);
+  }
+  if (options.raw || !options.layout.empty()) fail("a tensor map takes no --raw or --layout");
+  reading.result.format = options.format;
+  read_tensor_map(content, reading);
+}
+
 Checkpoint load(const Bytes& content, const LoadOptions& options, const fs::path& path) {
   Reading reading(content.view.size(), options.limits, path);
-  if (is_shard_index(content)) {
+  if (options.raw || !options.layout.empty() || !options.format.empty()) {
+    read_as_told(content, options, reading);
+  } else if (is_shard_index(content)) {
     read_shards(content, reading);
   } else {
     read_content(content, reading);

@@ -1,25 +1,66 @@
-// Chooses the writer for a file.
+#include "loaders/save.hpp"
+
 #include "core/fail.hpp"
+#include "core/text.hpp"
+#include "loaders/bare.hpp"
 #include "loaders/npy.hpp"
 #include "loaders/pickle/torch.hpp"
 #include "loaders/safetensors.hpp"
+#include "loaders/text/text.hpp"
 
 namespace refcnn {
+namespace {
 
-void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
-  const std::string extension = extension_of(path);
-  FileWriter file(path);
-  if (extension == ".npy")
-    write_npy(file, checkpoint);
-  else if (extension == ".npz")
-    write_npz(file, checkpoint);
-  else if (extension == ".safetensors")
-    write_safetensors(file, checkpoint);
-  else if (extension == ".pth")
-    write_torch_zip(file, checkpoint);
-  else
-    throw Error("the extension names no format", path_text(path));
-  file.commit();
+struct Writer {
+  std::string_view name;
+  std::string_view extensions[2];
+  void (*write)(FileWriter&, const Checkpoint&);
+};
+
+constexpr Writer kWriters[] = {
+    {"npy", {".npy"}, write_npy},
+    {"npz", {".npz"}, write_npz},
+    {"safetensors", {".safetensors"}, write_safetensors},
+    {"pytorch", {".pth", ".pt"}, write_torch_zip},
+    {"raw", {".bin", ".raw"}, write_raw},
+    {"tensor-map", {}, write_tensor_map},
+    {"text", {".txt", ".json"}, write_text},
+    {"c-header", {".h", ".hpp"}, write_c_header},
+};
+
+const Writer& writer_for(const std::filesystem::path& path, const SaveOptions& options) {
+  const bool by_name = !options.format.empty();
+  const std::string wanted = by_name ? options.format : extension_of(path);
+  std::vector<std::string> choices;
+  for (const Writer& writer : kWriters) {
+    for (const std::string_view choice :
+         by_name ? std::span(&writer.name, 1)
+                 : std::span<const std::string_view>(writer.extensions)) {
+      if (choice.empty()) continue;
+      if (choice == wanted) return writer;
+      choices.emplace_back(choice);
+    }
+  }
+  throw Error(
+      fmt::format("the {} '{}' cannot be written: choose from {}", by_name ? "format" : "extension",
+                  wanted, listed(choices, choices.size())),
+      path_text(path));
+}
+
+}  // namespace
+
+std::string_view output_format(const std::filesystem::path& path, const SaveOptions& options) {
+  return writer_for(path, options).name;
+}
+
+void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
+                     const SaveOptions& options) {
+  const Writer& writer = writer_for(path, options);
+  in_file(path_text(path), [&] {
+    FileWriter file(path);
+    writer.write(file, checkpoint);
+    file.commit();
+  });
 }
 
 }  // namespace refcnn

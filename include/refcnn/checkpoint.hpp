@@ -56,13 +56,37 @@ struct LoadOptions {
   Limits limits;
 };
 
-/// Reads a file of any supported format, which is recognised by its content.
+/// Reads a file of any supported format, which is recognised by its content, or a folder that
+/// holds model.safetensors, pytorch_model.bin or the index of their shards.
 REFCNN_API Checkpoint load_checkpoint(const std::filesystem::path& path,
                                       const LoadOptions& options = {});
 /// The same for a file's content in memory.
 REFCNN_API Checkpoint load_checkpoint(const Bytes& content, const LoadOptions& options = {});
 
-/// Writes the format that the extension names. An earlier file is replaced only by a complete one.
-REFCNN_API void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);
+struct SaveOptions {
+  /// "npy", "npz", "safetensors", "pytorch", "raw", "tensor-map", "text" or "c-header". By default
+  /// the extension decides.
+  std::string format;
+};
+
+/// An earlier file is replaced only by a complete one. Only safetensors keeps the metadata.
+REFCNN_API void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
+                                const SaveOptions& options = {});
+
+/// Tensors by layer and then by key: `layers["conv1"]["weight"]`.
+using Layers = std::map<std::string, std::map<std::string, Tensor>>;
+
+/// Splits each name at its last dot. A name with no dot is in the layer "".
+REFCNN_API Layers to_layers(const Checkpoint& checkpoint);
+REFCNN_API Layers load_layers(const std::filesystem::path& path, const LoadOptions& options = {});
+/// load_layers gives the same map back, whatever dots its keys hold.
+REFCNN_API void save_layers(const std::filesystem::path& path, const Layers& layers,
+                            const SaveOptions& options = {});
+
+/// Orders of a convolution's weight: output channel, input channel, height and width.
+enum class KernelOrder { kHwio, kOhwi };
+
+/// Permutes every tensor of rank 4 from PyTorch's OIHW.
+REFCNN_API Checkpoint with_kernel_order(const Checkpoint& checkpoint, KernelOrder order);
 
 }  // namespace refcnn
