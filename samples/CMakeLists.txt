@@ -1,0 +1,5 @@
+file(GLOB projects CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(project ${projects})
+  get_filename_component(folder ${project} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
