@@ -28,6 +28,15 @@ refcnn_component(models models SEES loaders graph reference image
 refcnn_component(api api SEES models fast verify emit)
 refcnn_library()
 
+# Highway includes each kernel file again for each instruction set, by its bare name.
+target_include_directories(refcnn_fast PRIVATE engine/fast/kernels)
+if(NOT MSVC)
+  # A multiply and an add that the compiler fuses in one tile size and not in another would make
+  # the bits depend on the number of threads.
+  target_compile_options(refcnn_fast PRIVATE -ffp-contract=off)
+endif()
+
+enable_testing()
 if(REFCNN_CLI)
   add_subdirectory(cli)
 endif()
@@ -35,7 +44,6 @@ if(REFCNN_SAMPLES)
   add_subdirectory(samples)
 endif()
 if(REFCNN_TESTS)
-  enable_testing()
   add_subdirectory(tests)
 endif()
 include(cmake/Install.cmake)

@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(refcnn_command ${sources})
+target_link_libraries(refcnn_command PRIVATE refcnn_internal CLI11::CLI11
+                      nlohmann_json::nlohmann_json FastFloat::fast_float)
+set_target_properties(refcnn_command PROPERTIES OUTPUT_NAME refcnn
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT MSVC)
+  # Nothing here is hot, and CLI11 and nlohmann/json take three times as long to build at -O2.
+  target_compile_options(refcnn_command PRIVATE -O0)
+endif()
+target_compile_definitions(refcnn_command PRIVATE REFCNN_VERSION="${PROJECT_VERSION}")

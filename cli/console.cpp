@@ -1,0 +1,78 @@
+#include "console.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+
+namespace refcnn::cli {
+namespace {
+
+std::size_t character_count(const std::string& text) {
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+std::string json_text(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+void note(std::string_view text) { fmt::print(stderr, "note: {}\n", printable(text)); }
+
+void report_error(std::string_view text) { fmt::print(stderr, "refcnn: {}\n", printable(text)); }
+
+std::string table_text(const std::vector<Row>& rows, std::string_view alignment) {
+  std::vector<Row> cells = rows;
+  std::vector<std::size_t> widths(alignment.size());
+  constexpr std::size_t kWidest = 80;  // One long name must not widen every row.
+  for (Row& row : cells) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      row[i] = printable(row[i]);
+      widths.at(i) = std::max(widths.at(i), std::min(character_count(row[i]), kWidest));
+    }
+  }
+  std::string text;
+  for (const Row& row : cells) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - std::min(widths[i], character_count(row[i])), ' ');
+      text += "  " + (alignment[i] == 'r' ? gap + row[i] : row[i] + gap);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string with_separators(std::int64_t number) {
+  std::string text = std::to_string(number);
+  for (auto at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, ",");
+  return text;
+}
+
+Progress::Progress(std::size_t total)
+    : total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {}
+
+void Progress::advance() {
+  ++done_;
+  const auto now = std::chrono::steady_clock::now();
+  if (!enabled_ || (shown_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
+  constexpr std::size_t kWidth = 30;
+  fmt::print(stderr, "\r[{:<{}}] {}/{}", std::string(kWidth * done_ / total_, '#'), kWidth, done_,
+             total_);
+  drawn_at_ = now;
+  shown_ = true;
+}
+
+void Progress::clear() {
+  if (shown_) fmt::print(stderr, "\r\x1b[K");
+  shown_ = false;
+}
+
+}  // namespace refcnn::cli
