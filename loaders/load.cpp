@@ -6,7 +6,9 @@
 #include "loaders/cursor.hpp"
 #include "loaders/flax.hpp"
 #include "loaders/npy.hpp"
+#include "loaders/onnx.hpp"
 #include "loaders/pickle/torch.hpp"
+#include "loaders/pt2.hpp"
 #include "loaders/safetensors.hpp"
 #include "loaders/text/text.hpp"
 #include "loaders/torch7.hpp"
@@ -32,10 +34,13 @@ constexpr Format<Bytes> kFormats[] = {
     {"pickle", is_pickle, read_pickle},
     {"torch7", is_torch7, read_torch7},
     {"flax", is_flax, read_flax},
+    {"onnx", is_onnx, read_onnx},
+    {"onnx-tensor", is_onnx_tensor, read_onnx_tensor},
     {"text", is_text, read_text},
 };
 
 constexpr Format<Zip> kZipFormats[] = {
+    {"pt2", is_pt2, read_pt2},
     {"pytorch", is_torch_zip, read_torch_zip},
     {"npz", is_npz, read_npz},
 };

@@ -1,0 +1,51 @@
+// DenseNet (Huang et al., 2016), at any depth and growth rate.
+#include "core/fail.hpp"
+#include "models/architectures/sketch.hpp"
+
+namespace refcnn {
+namespace {
+
+void norm_relu_conv(Sketch& net, const Path& path, const std::string& number, int64_t kernel) {
+  net.batch_norm(path / ("norm" + number));
+  net.activation(path / ("relu" + number), Unary::kRelu);
+  net.conv(path / ("conv" + number), {kernel});
+}
+
+/// Returns the number of its layers.
+int64_t dense_block(Sketch& net, const Path& block) {
+  std::vector<std::string> features = {net.last()};
+  const auto next = [&] { return block / fmt::format("denselayer{}", features.size()); };
+  do {
+    net.combine(next() / "cat", Concat(), features);
+    norm_relu_conv(net, next(), "1", 1);
+    norm_relu_conv(net, next(), "2", 3);
+    features.push_back(net.last());
+  } while (net.has(next() / "conv1"));
+  net.combine(block / "cat", Concat(), features);
+  return std::ssize(features) - 1;
+}
+
+}  // namespace
+
+void densenet(Sketch& net) {
+  net.conv("features.conv0", {7, 2});
+  net.batch_norm("features.norm0");
+  net.activation("features.relu0", Unary::kRelu);
+  net.max_pool("features.pool0", 3, 2, 1);
+  int64_t depth = 1;
+  for (int stage = 1;; ++stage) {
+    depth += 2 * dense_block(net, fmt::format("features.denseblock{}", stage)) + 1;
+    const Path transition = fmt::format("features.transition{}", stage);
+    if (!net.has(transition / "conv")) break;
+    norm_relu_conv(net, transition, "", 1);
+    net.layer(transition / "pool", Pool{.kind = Pool::kAverage, .kernel_size = {2}});
+  }
+  net.batch_norm("features.norm5");
+  net.activation("relu", Unary::kRelu);
+  net.adaptive_avg_pool("adaptive_avg_pool2d");
+  net.flatten("flatten");
+  net.linear("classifier");
+  net.variant = fmt::format("densenet{}", depth);
+}
+
+}  // namespace refcnn

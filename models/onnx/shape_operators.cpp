@@ -1,0 +1,196 @@
+// ONNX's operators that move elements, or make them from nothing but sizes.
+#include <algorithm>
+#include <numeric>
+
+#include "graph/geometry.hpp"
+#include "graph/shapes.hpp"
+#include "models/onnx/call.hpp"
+
+namespace refcnn {
+namespace {
+
+Shape first_axes(size_t count) {
+  Shape axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Shape required(OnnxCall& call, const std::string& name, size_t input) {
+  const std::optional<Shape> values = call.integers(name, input);
+  if (!values) fail("'{}' is missing", name);
+  return *values;
+}
+
+Value constant(OnnxCall& call) {
+  if (const OnnxAttribute* value = call.attribute("value"); value != nullptr && value->tensor) {
+    return Value(Weight{*value->tensor, call.node.outputs.front()});
+  }
+  if (call.attribute("value_int") != nullptr) return Value::whole(call.integer("value_int"));
+  if (call.attribute("value_float") != nullptr) return Value::real(call.real("value_float", 0));
+  if (const OnnxAttribute* list = call.attribute("value_ints")) {
+    return Value::wholes({std::ssize(list->integers)}, list->integers);
+  }
+  if (const OnnxAttribute* list = call.attribute("value_floats")) {
+    return Value(Tensor({std::ssize(list->reals)}, list->reals));
+  }
+  fail("its value is not a dense tensor of numbers");
+}
+
+Value constant_of_shape(OnnxCall& call) {
+  const OnnxAttribute* value = call.attribute("value");
+  if (value != nullptr && !value->tensor) fail("its value is not a number");
+  return call.math.filled(call[0].integers(),
+                          value != nullptr ? Value(*value->tensor) : Value::real(0));
+}
+
+Value shape(OnnxCall& call) {
+  const Shape& sizes = call[0].shape;
+  const Slice part{0, call.integer("start", 0), call.integer("end", std::ssize(sizes))};
+  const auto [start, count] = slice_range(part, std::ssize(sizes));
+  return Value::wholes({count}, Shape(sizes.begin() + start, sizes.begin() + start + count));
+}
+
+Value reshape(OnnxCall& call) {
+  const Shape sizes = call.opset < 5 ? call.integers("shape") : call[1].integers();
+  if (call.integer("allowzero", 0) != 0 && std::count(sizes.begin(), sizes.end(), 0) > 0) {
+    fail("its output would be empty");
+  }
+  return call.apply(reshape_to(sizes));
+}
+
+Value flatten(OnnxCall& call) {
+  const Value& x = call[0];
+  int64_t axis = call.integer("axis", 1);
+  if (axis != x.rank()) axis = resolve_axis(axis, x.shape.size());
+  if (axis == 1 && x.rank() > 1) return call.apply(Reshape{Reshape::kFlatten});
+  return call.apply(reshape_to({element_count(x.shape, 0, axis), -1}));
+}
+
+Value transpose(OnnxCall& call) {
+  Shape order = call.integers("perm");
+  if (order.empty()) {
+    order = first_axes(call[0].shape.size());
+    std::reverse(order.begin(), order.end());
+  }
+  return call.apply(Permute{order});
+}
+
+Value slice(OnnxCall& call) {
+  const Shape starts = required(call, "starts", 1), ends = required(call, "ends", 2);
+  const Shape axes = call.integers("axes", 3).value_or(first_axes(starts.size()));
+  const Shape steps = call.has(4) ? call[4].integers() : Shape(starts.size(), 1);
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    fail("its starts, ends, axes and steps differ in number");
+  }
+  Value x = call[0];
+  for (size_t i = 0; i < starts.size(); ++i) {
+    // ONNX moves a start before the axis onto it, where Python would take nothing.
+    const int64_t start = std::max(starts[i], -x.size(axes[i]));
+    x = call.math.apply(Slice{axes[i], start, ends[i], steps[i]}, {x});
+  }
+  return x;
+}
+
+Value split(OnnxCall& call) {
+  const int64_t axis = call.integer("axis", 0), size = call[0].size(axis);
+  const int64_t parts = std::ssize(call.node.outputs);
+  if (call.integer("num_outputs", parts) != parts) fail("num_outputs is not {}", parts);
+  const std::optional<Shape> given = call.integers("split", 1);
+  if (given && std::ssize(*given) != parts)
+    fail("it has {} sizes for {} outputs", given->size(), parts);
+  std::vector<Value> pieces;
+  int64_t start = 0;
+  for (int64_t i = 0; i < parts; ++i) {
+    const int64_t length = given ? (*given)[i] : std::min(ceil_div(size, parts), size - start);
+    if (length < 0 || length > size - start) fail("its parts do not add up to {}", size);
+    pieces.push_back(call.math.slice(call[0], axis, start, start + length));
+    start += length;
+  }
+  if (start != size) fail("its parts do not add up to {}", size);
+  call.more_outputs.assign(pieces.begin() + 1, pieces.end());
+  return pieces.front();
+}
+
+Value pad(OnnxCall& call) {
+  constexpr std::array<std::string_view, 4> kModes = {"constant", "reflect", "edge", "wrap"};
+  const std::string mode = call.text("mode", "constant");
+  const auto found = std::find(kModes.begin(), kModes.end(), mode);
+  if (found == kModes.end()) fail("mode '{}' is not supported", mode);
+  const size_t rank = call[0].shape.size();
+  const Shape pads = required(call, "pads", 1);
+  const Shape axes = call.has(3) ? call[3].integers() : first_axes(rank);
+  if (pads.size() != 2 * axes.size()) fail("it has {} pads for {} axes", pads.size(), axes.size());
+  Pad op{Shape(rank), Shape(rank), static_cast<PadMode>(found - kModes.begin()),
+         call.has(2) ? call[2].number() : call.real("value", 0)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.before[resolve_axis(axes[i], rank)] = pads[i];
+    op.after[resolve_axis(axes[i], rank)] = pads[i + axes.size()];
+  }
+  return call.apply(op);
+}
+
+template <auto shuffle>
+Value move_blocks(OnnxCall& call) {
+  const std::string mode = call.text("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD") fail("mode '{}' is not supported", mode);
+  const BlockOrder order = mode == "CRD" ? BlockOrder::kOffsetsLast : BlockOrder::kOffsetsFirst;
+  return call.math.shuffle(call[0], shuffle(call[0].shape, call.integer("blocksize"), order));
+}
+
+/// What PyTorch's exporters make of an assignment to a slice. The indices must be constant.
+Value scatter_nd(OnnxCall& call) {
+  const Value &x = call[0], &indices = call[1];
+  if (call.text("reduction", "none") != "none") fail("a reduction is not supported");
+  const int64_t depth = indices.size(-1);
+  if (depth < 1 || depth > x.rank()) fail("its indices do not fit its data");
+  call.math.spend(indices.size());
+  const Shape tuples = indices.integers();
+  Shape rows(tuples.size() / depth);
+  for (size_t i = 0; i < tuples.size(); ++i) {
+    const int64_t size = x.shape[i % depth];
+    rows[i / depth] = rows[i / depth] * size + resolve_axis(tuples[i], size);
+  }
+  Algebra& math = call.math;
+  const Shape flat = {-1, element_count(x.shape, depth, x.rank())};
+  const Value table = math.reshape(x, flat), update = math.reshape(call[2], flat);
+  return math.reshape(math.scatter(table, 0, rows, update), x.shape);
+}
+
+}  // namespace
+
+OnnxOperators onnx_shape_operators() {
+  return {
+      {"Concat",
+       [](OnnxCall& call) { return call.math.concat(call.all_inputs(), call.integer("axis")); }},
+      {"Constant", constant},
+      {"ConstantOfShape", constant_of_shape},
+      {"DepthToSpace", move_blocks<pixel_shuffle>},
+      {"Expand", [](OnnxCall& call) { return call.math.expand(call[0], call[1].integers()); }},
+      {"Flatten", flatten},
+      {"Gather",
+       [](OnnxCall& call) { return call.math.gather(call[0], call.integer("axis", 0), call[1]); }},
+      {"Pad", pad},
+      {"Range", [](OnnxCall& call) { return call.math.range(call[0], call[1], call[2]); }},
+      {"Reshape", reshape},
+      {"ScatterND", scatter_nd},
+      {"Shape", shape},
+      {"Size", [](OnnxCall& call) { return Value::whole(call[0].size()); }},
+      {"Slice", slice},
+      {"SpaceToDepth", move_blocks<pixel_unshuffle>},
+      {"Split", split},
+      {"Squeeze",
+       [](OnnxCall& call) {
+         return call.apply(reshape_to(Algebra::squeezed(call[0].shape, call.integers("axes", 1))));
+       }},
+      {"Tile", [](OnnxCall& call) { return call.apply(Repeat{call[1].integers()}); }},
+      {"Transpose", transpose},
+      {"Unsqueeze",
+       [](OnnxCall& call) {
+         return call.apply(
+             reshape_to(Algebra::unsqueezed(call[0].shape, required(call, "axes", 1))));
+       }},
+  };
+}
+
+}  // namespace refcnn

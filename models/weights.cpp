@@ -1,0 +1,173 @@
+#include "models/weights.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace refcnn {
+namespace {
+
+/// How many containers deep a set of weights is looked for.
+constexpr int kDeepestSet = 8;
+
+std::string_view first_part(std::string_view key) { return key.substr(0, key.find('.')); }
+
+bool is_wrapper(std::string_view part) {
+  return part == "state_dict" || part == "model" || part == "module" || part == "_orig_mod";
+}
+
+std::string unwrapped(std::string_view key) {
+  std::string name;
+  for (size_t dot = key.find('.'); dot != key.npos; dot = key.find('.')) {
+    if (!is_wrapper(key.substr(0, dot))) name += key.substr(0, dot + 1);
+    key.remove_prefix(dot + 1);
+  }
+  return name += key;
+}
+
+/// Tensors that training keeps and a forward pass does not read.
+bool is_training_state(std::string_view key) {
+  const std::string_view last = key.substr(key.rfind('.') + 1);
+  return last == "num_batches_tracked" || last == "n_averaged" ||
+         (first_part(key).starts_with("optim") && key.find(".state.") != key.npos);
+}
+
+bool looks_like_a_weight(std::string_view key) {
+  return key.ends_with(".weight") || key.ends_with(".bias") || key.ends_with(".running_mean");
+}
+
+/// The keys under `weights_key`, where "." stands for all.
+std::vector<const NamedTensor*> keys_under(const Checkpoint& checkpoint, std::string weights_key) {
+  if (weights_key.ends_with('.')) weights_key.pop_back();
+  const std::string prefix = weights_key.empty() ? "" : weights_key + ".";
+  std::vector<const NamedTensor*> found;
+  std::set<std::string> containers;
+  for (const NamedTensor& entry : checkpoint) {
+    if (is_training_state(entry.name)) continue;
+    if (entry.name.starts_with(prefix)) found.push_back(&entry);
+    containers.emplace(first_part(entry.name));
+  }
+  if (found.empty() && !prefix.empty()) {
+    fail("--weights-key: no tensors lie under '{}'; the file has {}", weights_key,
+         listed({containers.begin(), containers.end()}));
+  }
+  return found;
+}
+
+/// The prefixes behind which the most of `names` are found; several where they hold the same ones.
+std::vector<std::string> best_prefixes(const std::vector<const NamedTensor*>& entries,
+                                       const std::vector<std::string>& names) {
+  std::set<std::string> wanted;
+  for (const std::string& name : names) wanted.insert(unwrapped(name));
+  std::map<std::string, std::set<std::string>> held;
+  for (const NamedTensor* entry : entries) {
+    std::string_view rest = entry->name;
+    for (int depth = 0; depth < kDeepestSet; ++depth) {
+      const std::string name = unwrapped(rest);
+      if (!is_wrapper(first_part(rest)) && wanted.contains(name)) {
+        held[entry->name.substr(0, entry->name.size() - rest.size())].insert(name);
+      }
+      if (rest.find('.') == rest.npos) break;
+      rest.remove_prefix(rest.find('.') + 1);
+    }
+  }
+  const auto most = std::max_element(held.begin(), held.end(), [](const auto& a, const auto& b) {
+    return a.second.size() < b.second.size();
+  });
+  std::vector<std::string> best;
+  for (const auto& [prefix, found] : held) {
+    if (found == most->second) best.push_back(prefix);
+  }
+  return best;
+}
+
+std::string as_weights_key(const std::string& prefix) {
+  return prefix.empty() ? "." : prefix.substr(0, prefix.size() - 1);
+}
+
+}  // namespace
+
+WeightSet::WeightSet(const Checkpoint& checkpoint, const std::string& weights_key,
+                     const std::vector<std::string>& names)
+    : candidates_(keys_under(checkpoint, weights_key)) {
+  std::vector<std::string> prefixes = best_prefixes(candidates_, names);
+  if (prefixes.size() > 1 && as_weights_key(prefixes.front()) != weights_key) {
+    for (std::string& prefix : prefixes) prefix = "'" + as_weights_key(prefix) + "'";
+    fail("the file holds {} sets of weights: {}. Choose one with --weights-key", prefixes.size(),
+         listed(prefixes));
+  }
+  if (!prefixes.empty()) prefix_ = prefixes.front();
+  const bool chosen_among_several = prefixes.size() > 1;
+  const auto in_rival_set = [&](const NamedTensor* entry) {
+    return std::any_of(prefixes.begin() + 1, prefixes.end(),
+                       [&](const std::string& rival) { return entry->name.starts_with(rival); });
+  };
+  if (chosen_among_several) std::erase_if(candidates_, in_rival_set);
+
+  // Where only a part of a model was wrapped, the rest of it lies outside the prefix.
+  const std::string bare_prefix = unwrapped(prefix_);
+  for (const NamedTensor* entry : candidates_) {
+    by_key_[entry->name] = entry;
+    const bool inside = entry->name.starts_with(prefix_);
+    if (inside || looks_like_a_weight(entry->name)) taken_[entry] = false;
+    const std::string name = unwrapped(entry->name);
+    if (!name.starts_with(bare_prefix)) continue;
+    const NamedTensor*& named = by_name_[name.substr(bare_prefix.size())];
+    if (named == nullptr || (inside && !named->name.starts_with(prefix_))) named = entry;
+  }
+}
+
+const Tensor* WeightSet::find(const std::string& name) const {
+  const auto found = by_name_.find(unwrapped(name));
+  return found == by_name_.end() ? nullptr : &found->second->tensor;
+}
+
+Weight WeightSet::take(const std::string& name) {
+  const auto found = by_name_.find(unwrapped(name));
+  if (found == by_name_.end()) {
+    std::vector<std::string> spare;
+    for (const auto& [other, entry] : by_name_) {
+      if (!taken_[entry]) spare.push_back(other);
+    }
+    fail("the weight '{}' is missing{}", name, suggestion(name, spare));
+  }
+  return take_key(found->second->name);
+}
+
+Weight WeightSet::take_key(const std::string& key) {
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return take(key);
+  const NamedTensor* entry = found->second;
+  if (entry->tensor.size() == 0) fail("the weight '{}' has no elements", key);
+  taken_[entry] = true;
+  return {entry->tensor, entry->name};
+}
+
+void WeightSet::require_all_taken() const {
+  std::vector<std::string> left;
+  bool any_outside = false;
+  for (const auto& [entry, taken] : taken_) {
+    if (taken) continue;
+    left.push_back("'" + entry->name + "'");
+    any_outside |= !entry->name.starts_with(prefix_);
+  }
+  if (left.empty()) return;
+  fail("{} left over, which no layer uses: {}{}",
+       left.size() == 1 ? "a weight is" : fmt::format("{} weights are", left.size()),
+       listed(left, 6),
+       any_outside
+           ? fmt::format(". To take only those under '{0}', give --weights-key {0}", container())
+           : "");
+}
+
+std::string WeightSet::container() const { return prefix_.empty() ? "" : as_weights_key(prefix_); }
+
+bool has_weight_named(const Checkpoint& checkpoint, const std::string& name) {
+  return std::any_of(checkpoint.begin(), checkpoint.end(), [&](const NamedTensor& entry) {
+    return ("." + unwrapped(entry.name)).ends_with("." + name);
+  });
+}
+
+}  // namespace refcnn
