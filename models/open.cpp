@@ -9,7 +9,7 @@
 #include "loaders/sibling.hpp"
 #include "models/architectures/recognise.hpp"
 #include "models/onnx/import.hpp"
-// PT2#include "models/pt2/import.hpp"
+#include "models/pt2/import.hpp"
 
 namespace refcnn {
 namespace {
@@ -128,7 +128,7 @@ std::optional<Network> open_program(const Bytes& content, const fs::path& path,
   if (options.load.raw || !options.load.format.empty()) return std::nullopt;
   std::optional<Network> network;
   if (is_onnx(content) && !is_safetensors(content)) network = import_onnx(content, path, options);
-  // PT2  if (is_zip(content)) network = import_pt2(content, path, options.load.limits);
+  if (is_zip(content)) network = import_pt2(content, path, options.load.limits);
   if (network && !options.weights_key.empty()) {
     fail("--weights-key does not apply to a model with its own graph");
   }
