@@ -1,0 +1,13 @@
+// Rewrites that give the same outputs from fewer or cheaper layers.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace refcnn {
+
+/// Drops unused layers and those that change nothing, and recognises what exporters spell out:
+/// SiLU, hardswish, GELU, channel shuffles, global pooling, and padding before a convolution. A
+/// layer that replaces several has the name of the last.
+Graph simplify(Graph graph);
+
+}  // namespace refcnn
