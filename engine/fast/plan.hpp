@@ -50,7 +50,10 @@ class Plan {
 /// The arena and the workers that one thread needs to run a plan.
 class Executor {
  public:
-  Executor(const Plan& plan, int threads);
+  /// Tests share every step, so that small shapes reach the code that divides the work.
+  enum class Sharing { kWhereItPays, kEveryStep };
+
+  Executor(const Plan& plan, int threads, Sharing sharing = Sharing::kWhereItPays);
   ~Executor();
 
   using Inputs = std::span<const float* const>;

@@ -1,0 +1,93 @@
+// Collects steps, and keeps track of where each layer's value lies.
+#pragma once
+
+#include <map>
+
+#include "fast/program.hpp"
+#include "graph/geometry.hpp"
+#include "passes/arena.hpp"
+#include "passes/fuse.hpp"
+
+namespace refcnn::fast {
+
+/// A value as views that follow each other along axis 1. Concat, split and shuffle only edit the
+/// list; the elements move when, and if, a step needs them in one view.
+using Pieces = std::vector<View>;
+
+/// A value whose channels may be scattered, but whose pixels are spaced alike in every channel.
+struct Channels {
+  /// The first piece, with the shape of the whole.
+  View view;
+  /// From the start of `view` to each channel, once the arena is laid out.
+  std::shared_ptr<const Offsets> offsets;
+  Pieces pieces;
+};
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const Graph& graph, const Kernels& kernels);
+
+  const Graph& graph() const { return graph_; }
+  const Node& node(NodeId id) const { return graph_.nodes[id]; }
+  const Kernels& kernels() const { return *program_.kernels; }
+  int64_t vectors_in(int64_t channels) const { return ceil_div(channels, kernels().lanes); }
+
+  // Memory.
+
+  /// Zeros that live as long as the plan.
+  float* zeros(int64_t count);
+  /// The same, uninitialised.
+  float* weights(int64_t count) { return program_.weights.allocate(count); }
+  /// A row-major constant, which may be read up to a vector past its end.
+  View constant(const Tensor& tensor);
+  View external(Buffer::Kind kind, int64_t index, const Shape& shape);
+  /// Arena space with the axes in `order`, outermost first. `padded` rounds the innermost up to
+  /// whole vectors. Any arena buffer may be read up to a vector past its end.
+  View allocate(const Shape& shape, const Shape& order, bool padded);
+  /// Padded space with `axis` innermost.
+  View allocate_pixels(const Shape& shape, int64_t axis = 1);
+  /// The same for a layer's value, inside the concatenation that it is part of where there is one.
+  View allocate_pixels_for(NodeId id, int64_t axis = 1);
+  bool is_external(const View& view) const;
+
+  // Values.
+
+  void bind(NodeId id, Pieces pieces);
+  const Pieces& pieces(NodeId id) const { return values_[id]; }
+  /// The value as one view. These three add a copy where they must.
+  View view(NodeId id);
+  /// As one view whose `axis` is contiguous and can be read in whole vectors.
+  View pixels(NodeId id, int64_t axis = 1);
+  Channels channels(NodeId id);
+  Channels channels(const View& view) { return *scattered({view}); }
+
+  // Steps.
+
+  /// `used` has every view that the step reads or writes.
+  void add(Step step, const std::vector<View>& used);
+  /// Records that the last step completed the layer, and where its value is.
+  void complete(NodeId id, const View& result);
+  /// The name for steps that have none of their own.
+  void set_layer(const std::string& name) { layer_ = name; }
+
+  /// Calls `action` once the arena is laid out, and Channels::offsets are filled in.
+  void when_placed(std::function<void()> action) { when_placed_.push_back(std::move(action)); }
+
+  Program finish();
+
+ private:
+  void place_concatenations();
+  std::optional<Channels> scattered(const Pieces& pieces);
+
+  const Graph& graph_;
+  Program program_;
+  std::vector<Lifetime> lifetimes_;
+  std::vector<Pieces> values_;
+  /// For a layer that is part of a concatenation, its channels of that buffer.
+  std::map<NodeId, View> places_;
+  std::vector<std::pair<Pieces, std::shared_ptr<Offsets>>> channel_tables_;
+  std::vector<std::function<void()>> when_placed_;
+  std::string layer_;
+};
+
+}  // namespace refcnn::fast

@@ -1,0 +1,137 @@
+// The activations other than clamps. Each is within a few roundings of the exact function.
+#include "fast/kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "activation.cpp"
+#include <hwy/foreach_target.h>
+
+#include "fast/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace refcnn::fast::HWY_NAMESPACE {
+namespace {
+
+/// e^x as power * (1 + fraction), where power is a power of two.
+struct Exponential {
+  Vec power, fraction;
+
+  HWY_INLINE explicit Exponential(Vec x) {
+    x = clamped(x, splat(-87), splat(87));  // Keeps the power a normal number.
+    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits with float's bias.
+    const Vec shifter = splat(0x1.8p23F + 127);
+    const Vec shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
+    const Vec n = shifted - shifter;
+    const hn::RebindToUnsigned<Tag> bits;
+    power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+    // ln 2 in two parts, the first so short that its product with n is exact.
+    const Vec r =
+        hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
+    // A fit of (e^r - 1 - r) / r^2 at the Chebyshev points of |r| <= ln 2 / 2.
+    Vec series = hn::MulAdd(r, splat(0.00139263749F), splat(0.00836317307F));
+    series = hn::MulAdd(r, series, splat(0.0416665517F));
+    series = hn::MulAdd(r, series, splat(0.16666577F));
+    series = hn::MulAdd(r, series, splat(0.5F));
+    fraction = hn::MulAdd(r * r, series, r);
+  }
+
+  HWY_INLINE Vec plus(float addend) const {
+    return hn::MulAdd(power, fraction, power + splat(addend));
+  }
+  HWY_INLINE Vec value() const { return hn::MulAdd(power, fraction, power); }
+};
+
+/// factor * sigmoid(x).
+HWY_INLINE Vec gated(Vec factor, Vec x) { return factor / Exponential(hn::Neg(x)).plus(1); }
+
+HWY_INLINE Vec hyperbolic_tangent(Vec x) {
+  const Vec less_one = Exponential(hn::Abs(x) * splat(-2)).plus(-1);
+  return hn::CopySign(less_one / (less_one + splat(2)), x);
+}
+
+HWY_INLINE Vec gelu(Vec x) {
+  // Half of erfc(|x| / sqrt 2), by formula 7.1.26 of Abramowitz and Stegun.
+  const Vec t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F * 0.70710678F), splat(1));
+  Vec series = hn::MulAdd(t, splat(1.061405429F / 2), splat(-1.453152027F / 2));
+  series = hn::MulAdd(t, series, splat(1.421413741F / 2));
+  series = hn::MulAdd(t, series, splat(-0.284496736F / 2));
+  series = hn::MulAdd(t, series, splat(0.254829592F / 2));
+  const Vec tail = t * series * Exponential(x * x * splat(-0.5F)).value();
+  return x * hn::IfThenElse(hn::Lt(x, splat(0)), tail, splat(1) - tail);
+}
+
+HWY_INLINE Vec mish(Vec x) {
+  const Vec e = Exponential(at_most(x, splat(20))).value();
+  const Vec n = e * (e + splat(2));
+  return x * (n / (n + splat(2)));
+}
+
+HWY_INLINE Vec elu(Vec x, Vec alpha) {
+  return hn::IfThenElse(hn::Gt(x, splat(0)), x, alpha * Exponential(x).plus(-1));
+}
+
+struct Rows {
+  const float* in;
+  float* out;
+  const std::int32_t* offsets;
+  int64_t count, length;
+};
+
+template <class Function>
+HWY_NOINLINE void each_vector(const Rows rows, Function function) {
+  const int64_t whole = rows.length / kLanes * kLanes;
+  for (int64_t r = 0; r < rows.count; ++r) {
+    const float* in = rows.in + rows.offsets[r];
+    float* out = rows.out + rows.offsets[r];
+    for (int64_t i = 0; i < whole; i += kLanes) store(function(load(in + i)), out + i);
+    if (const int64_t rest = rows.length - whole; rest > 0) {
+      store_first(function(load_first(in + whole, rest)), out + whole, rest);
+    }
+  }
+}
+
+}  // namespace
+
+void activate(const Activation& activation, const float* in, float* out,
+              const std::int32_t* offsets, int64_t count, int64_t length) {
+  const Rows rows{in, out, offsets, count, length};
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  switch (activation.then) {
+    case Unary::kLeakyRelu:
+      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA {
+        return hn::IfThenElse(hn::Gt(x, splat(0)), x, x * splat(alpha));
+      });
+    case Unary::kElu:
+      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA { return elu(x, splat(alpha)); });
+    case Unary::kSelu:
+      return each_vector(rows,
+                         [=](Vec x) REFCNN_LAMBDA { return splat(beta) * elu(x, splat(alpha)); });
+    case Unary::kSigmoid:
+      return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gated(splat(1), x); });
+    case Unary::kHardSigmoid:
+      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA {
+        return clamped(hn::MulAdd(x, splat(alpha), splat(beta)), splat(0), splat(1));
+      });
+    case Unary::kHardSwish:
+      return each_vector(rows, [](Vec x) REFCNN_LAMBDA {
+        return x * clamped(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
+      });
+    case Unary::kSilu: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gated(x, x); });
+    case Unary::kTanh:
+      return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return hyperbolic_tangent(x); });
+    case Unary::kGelu: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gelu(x); });
+    case Unary::kGeluTanh:
+      return each_vector(rows, [](Vec x) REFCNN_LAMBDA {
+        constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi), as 1 + tanh u = 2 sigmoid(2 u).
+        return gated(x, x * hn::MulAdd(x * x, splat(kSlope * 0.044715F), splat(kSlope)));
+      });
+    case Unary::kMish: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return mish(x); });
+    default:
+      for (int64_t r = 0; r < count; ++r) {
+        activate_scalars(activation, in + offsets[r], out + offsets[r], length);
+      }
+  }
+}
+
+}  // namespace refcnn::fast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

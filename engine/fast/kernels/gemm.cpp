@@ -1,0 +1,136 @@
+// The matrix product behind every dense layer.
+#include "fast/kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "fast/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace refcnn::fast::HWY_NAMESPACE {
+namespace {
+
+constexpr int kMostVectors = kHas32Registers ? 4 : 3;
+
+/// The sums, a row of weights and one input must fit the vector registers, and a pointer for each
+/// row the general ones.
+constexpr int most_rows(int vectors) {
+  return std::min(8, ((kHas32Registers ? 32 : 16) - 1 - vectors) / vectors);
+}
+
+/// Walks through the next call's weights in step with this call's arithmetic.
+struct Prefetcher {
+  std::uintptr_t address, step;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
+  }
+};
+
+template <int kRows, int kVectors>
+HWY_INLINE void multiply_tile(const GemmCall& call, int64_t m, Prefetcher& prefetcher) {
+  Vec sums[kRows][kVectors];
+  const float* a[kRows];
+  REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+    a[r] = call.a + call.rows[m + r];
+    const float* start = call.bias != nullptr ? call.bias : call.out + call.out_rows[m + r];
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kLanes);
+  }
+
+  const float* weights = call.weights;
+  for (const std::int32_t *column = call.columns, *end = column + call.depth; column != end;
+       ++column, weights += kVectors * kLanes) {
+    Vec w[kVectors];
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load(weights + v * kLanes);
+    prefetcher.advance();
+    const int64_t offset = *column;
+    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vec x = splat(a[r][offset]);
+      REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+    }
+  }
+
+  if (call.residual != nullptr) {
+    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+      const float* residual = call.residual + call.residual_rows[m + r];
+      REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += load(residual + v * kLanes);
+    }
+  }
+  if (call.activation != nullptr) {
+    const Vec low = splat(call.activation->low);
+    const Vec high = splat(call.activation->high);
+    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+      REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = clamped(sums[r][v], low, high);
+    }
+  }
+  REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+    float* out = call.out + call.out_rows[m + r];
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) store(sums[r][v], out + v * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmCall& call, int64_t first, int64_t last,
+                                 Prefetcher& progress) {
+  Prefetcher prefetcher = progress;
+  const bool activates = call.activation != nullptr && call.activation->then != Unary::kIdentity;
+  for (int64_t m = first; m < last; m += kRows) {
+    multiply_tile<kRows, kVectors>(call, m, prefetcher);
+    if (activates) {
+      activate(*call.activation, call.out, call.out, call.out_rows + m, kRows, kVectors * kLanes);
+    }
+  }
+  progress = prefetcher;
+}
+
+template <int kVectors, int kRows = most_rows(kVectors)>
+HWY_INLINE void multiply_rows(int64_t rows, const GemmCall& call, int64_t first, int64_t last,
+                              Prefetcher& prefetcher) {
+  if (rows == kRows) return multiply_tiles<kRows, kVectors>(call, first, last, prefetcher);
+  if constexpr (kRows > 1) multiply_rows<kVectors, kRows - 1>(rows, call, first, last, prefetcher);
+}
+
+template <int kVectors = kMostVectors>
+void gemm(const GemmCall& call) {
+  if constexpr (kVectors > 1) {
+    if (call.vectors < kVectors) return gemm<kVectors - 1>(call);
+  }
+  // Tiles of nearly equal height: a last tile of one row would take as long as one of three.
+  const int64_t tiles = ceil_div(call.row_count, most_rows(kVectors));
+  const int64_t rows = call.row_count / tiles;
+  const int64_t taller = call.row_count % tiles * (rows + 1);
+  constexpr int64_t kCacheLine = 64;
+  const int64_t step = ceil_div(call.prefetch * 4, tiles * std::max<int64_t>(call.depth, 1));
+  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(
+                            call.weights + (step > 0 ? call.depth * kVectors * kLanes : 0)),
+                        static_cast<std::uintptr_t>(std::min(step, kCacheLine))};
+  if (taller > 0) multiply_rows<kVectors>(rows + 1, call, 0, taller, prefetcher);
+  multiply_rows<kVectors>(rows, call, taller, call.row_count, prefetcher);
+}
+
+double fma_loop(int64_t iterations) {
+  constexpr int kChains = 12;  // Enough to hide the latency on two or three pipes.
+  volatile float seed = 0.5F;
+  const Vec x = splat(seed);
+  Vec sums[kChains];
+  REFCNN_UNROLL for (Vec& sum : sums) sum = splat(seed);
+  for (int64_t i = 0; i < iterations; ++i) {
+    REFCNN_UNROLL for (Vec& sum : sums) sum = hn::MulAdd(sum, x, x);
+  }
+  REFCNN_UNROLL for (const Vec& sum : sums) seed = hn::GetLane(sum);
+  return 2.0 * kChains * kLanes * double(iterations);
+}
+
+}  // namespace
+
+void add_gemm(Kernels& kernels) {
+  kernels.most_vectors = kMostVectors;
+  kernels.best_vectors = kHas32Registers ? 4 : 2;
+  kernels.gemm = gemm<>;
+  kernels.fma_loop = fma_loop;
+}
+
+}  // namespace refcnn::fast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,172 @@
+// The SIMD kernels, as a table for one instruction set. They see only pointers and sizes.
+//
+// Channels are the innermost axis. Unless a call says otherwise, a kernel reads and writes whole
+// vectors of them: the caller pads its buffers, and the lanes past the last channel hold anything.
+// An element's arithmetic never depends on how the work was cut up, so neither do its bits.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "graph/ops.hpp"
+
+namespace refcnn::fast {
+
+/// A clamp, which every kernel applies as it stores, and then any other function.
+struct Activation {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  Unary::Kind then = Unary::kIdentity;
+  float alpha = 0, beta = 0;
+
+  Activation() = default;
+  explicit Activation(const Unary& op);
+};
+
+/// Applies `activation.then` where it has no vector form.
+void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length);
+
+/// out[out_rows[m] + n] = activation(bias[n] + residual[residual_rows[m] + n] +
+///                                   sum over k of a[rows[m] + columns[k]] * weights[k][n])
+///
+/// Reading `a` through two tables makes this one kernel a convolution of any kernel, stride and
+/// layout, and lets it read channels that a split or a shuffle left scattered.
+struct GemmCall {
+  const float* a;
+  const std::int32_t* rows;
+  int64_t row_count;
+  const std::int32_t* columns;
+  int64_t depth;
+  /// [depth][vectors * lanes].
+  const float* weights;
+  int vectors;
+  /// Null to go on from the sums that are in `out`.
+  const float* bias;
+  float* out;
+  const std::int32_t* out_rows;
+  /// May be null.
+  const float* residual;
+  const std::int32_t* residual_rows;
+  /// Null to leave the sums as they are.
+  const Activation* activation;
+  /// How many floats after the weights to fetch meanwhile, for the next call.
+  int64_t prefetch;
+};
+
+/// Rows of pixels.
+template <class Float>
+struct Pixels {
+  Float* data;
+  int64_t row_stride, pixel_stride;
+
+  Float* at(int64_t y, int64_t x) const { return data + y * row_stride + x * pixel_stride; }
+};
+
+struct Window {
+  int64_t height, width, stride_y, stride_x, dilation_y, dilation_x;
+};
+
+/// A depthwise convolution, or a maximum, of an input that already has its padding.
+struct WindowCall {
+  Pixels<const float> in;
+  Pixels<float> out;
+  int64_t rows, columns, vectors;
+  Window window;
+  /// For each vector of channels, the bias and then each tap's weight. Null for a maximum.
+  const float* weights;
+  const Activation* activation;
+};
+
+/// The taps of each output position on one axis: those from first[i] up to first[i + 1].
+struct TapTable {
+  const std::int32_t* first;
+  const std::int32_t* index;
+  const float* weight;
+};
+
+/// Each output is the weighted sum, or the largest, of its row taps by its column taps.
+struct ResampleCall {
+  Pixels<const float> in;
+  Pixels<float> out;
+  int64_t first_row, last_row, columns, vectors;
+  TapTable y, x;
+  bool largest;
+};
+
+/// Winograd's F(m x m, 3 x 3) for m of 2 or 4: the tiles of an image, and their (m + 2)^2 planes.
+struct WinogradTiles {
+  int m;
+  /// The range of tiles, which are numbered row by row.
+  int64_t first, count, tiles_across;
+  /// The image that is read or written.
+  int64_t height, width, vectors;
+  float* planes;
+  int64_t plane_stride, tile_stride;
+};
+
+struct WinogradInput {
+  WinogradTiles tiles;
+  Pixels<const float> in;
+  int64_t pad_top, pad_left;
+  /// A pixel of zeros.
+  const float* zeros;
+};
+
+struct WinogradOutput {
+  WinogradTiles tiles;
+  Pixels<float> out;
+  /// Its data may be null.
+  Pixels<const float> residual;
+  const float* bias;
+  const Activation* activation;
+};
+
+/// Rows of an elementwise operand. A `step` of 0 repeats one value along the row; else it is 1.
+struct Operand {
+  const float* data;
+  int64_t row_stride, step;
+};
+
+/// out = activation(function(a, b, c)). Touches exactly `length` floats of each row.
+struct ElementwiseCall {
+  enum Function { kCopy, kAdd, kSub, kMul, kDiv, kMin, kMax, kPow, kMulAdd, kPRelu };
+  Function function;
+  Operand a, b, c;
+  float* out;
+  int64_t out_stride, rows, length;
+  const Activation* activation;
+};
+
+/// Gives `length` floats a mean of 0 and a variance of 1, then scales and shifts each.
+struct NormalizeCall {
+  const float* in;
+  float* out;
+  int64_t length;
+  const float* weight;
+  const float* bias;
+  float eps;
+};
+
+struct Kernels {
+  std::string isa;
+  int lanes;
+  /// The most vectors that one GemmCall takes, and how many it is fastest with.
+  int most_vectors, best_vectors;
+  void (*gemm)(const GemmCall&);
+  /// Does nothing but multiply and add, and returns how many operations that was.
+  double (*fma_loop)(int64_t iterations);
+  void (*window)(const WindowCall&);
+  void (*resample)(const ResampleCall&);
+  /// From [9][count] taps to [(m + 2)^2][count].
+  void (*winograd_weights)(int m, const float* taps, int64_t count, float* planes);
+  void (*winograd_input)(const WinogradInput&);
+  void (*winograd_output)(const WinogradOutput&);
+  void (*elementwise)(const ElementwiseCall&);
+  void (*normalize)(const NormalizeCall&);
+};
+
+/// The tables that this build and this machine share, best first.
+const std::vector<Kernels>& supported_kernels();
+
+}  // namespace refcnn::fast

@@ -1,0 +1,52 @@
+// The functions that networks use too seldom to earn a vector form.
+#include <algorithm>
+#include <cmath>
+
+#include "fast/kernels/kernels.hpp"
+
+namespace refcnn::fast {
+
+Activation::Activation(const Unary& op) {
+  if (op.kind == Unary::kRelu || op.kind == Unary::kRelu6) {
+    low = 0;
+    if (op.kind == Unary::kRelu6) high = 6;
+  } else if (op.kind == Unary::kClamp) {
+    low = static_cast<float>(op.alpha);
+    high = static_cast<float>(op.beta);
+  } else {
+    then = op.kind;
+    alpha = static_cast<float>(op.alpha);
+    beta = static_cast<float>(op.beta);
+  }
+}
+
+void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length) {
+  const auto each = [&](auto function) { std::transform(in, in + length, out, function); };
+  switch (activation.then) {
+    case Unary::kSoftplus:
+      return each([&](float x) {
+        const float z = activation.alpha * x;
+        if (z > activation.beta) return x;
+        return (std::max(z, 0.0F) + std::log1p(std::exp(-std::abs(z)))) / activation.alpha;
+      });
+    case Unary::kSqrt: return each([](float x) { return std::sqrt(x); });
+    case Unary::kRsqrt: return each([](float x) { return 1 / std::sqrt(x); });
+    case Unary::kExp: return each([](float x) { return std::exp(x); });
+    case Unary::kLog: return each([](float x) { return std::log(x); });
+    case Unary::kErf: return each([](float x) { return std::erf(x); });
+    case Unary::kNeg: return each([](float x) { return -x; });
+    case Unary::kAbs: return each([](float x) { return std::abs(x); });
+    case Unary::kReciprocal: return each([](float x) { return 1 / x; });
+    case Unary::kFloor: return each([](float x) { return std::floor(x); });
+    case Unary::kCeil: return each([](float x) { return std::ceil(x); });
+    // Listed, so that the compiler reports a new kind that has no form at all.
+    // clang-format off
+    case Unary::kIdentity: case Unary::kRelu: case Unary::kRelu6: case Unary::kClamp:
+    case Unary::kLeakyRelu: case Unary::kElu: case Unary::kSelu: case Unary::kSigmoid:
+    case Unary::kHardSigmoid: case Unary::kHardSwish: case Unary::kSilu: case Unary::kTanh:
+    case Unary::kGelu: case Unary::kGeluTanh: case Unary::kMish: return;
+      // clang-format on
+  }
+}
+
+}  // namespace refcnn::fast

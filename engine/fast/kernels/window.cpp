@@ -1,0 +1,119 @@
+// Depthwise convolution, and max pooling, which walks the same windows.
+#include "fast/kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "window.cpp"
+#include <hwy/foreach_target.h>
+
+#include "fast/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace refcnn::fast::HWY_NAMESPACE {
+namespace {
+
+// Outputs computed together. It divides the widths of ImageNet networks, 7 to 112.
+constexpr int kStrip = 7;
+
+template <bool kMaximum>
+HWY_INLINE Vec combined(Vec sum, Vec x, Vec weight) {
+  return kMaximum ? larger(sum, x) : hn::MulAdd(x, weight, sum);
+}
+
+/// One row of taps of a known width and stride: each input is loaded once for all that read it.
+template <bool kMaximum, int kWidth, int kStride, int kCount>
+HWY_INLINE void slide(const float* in, int64_t step, const float* taps, Vec (&sums)[kCount]) {
+  Vec weights[kWidth];
+  REFCNN_UNROLL for (int k = 0; k < kWidth; ++k) {
+    weights[k] = kMaximum ? splat(0) : load(taps + k * kLanes);
+  }
+  REFCNN_UNROLL for (int i = 0; i < (kCount - 1) * kStride + kWidth; ++i, in += step) {
+    const Vec x = load(in);
+    REFCNN_UNROLL for (int k = 0; k < kWidth; ++k) {
+      if (i >= k && (i - k) % kStride == 0 && (i - k) / kStride < kCount) {
+        Vec& sum = sums[(i - k) / kStride];
+        sum = combined<kMaximum>(sum, x, weights[k]);
+      }
+    }
+  }
+}
+
+/// A kWidth of 0 takes any window.
+template <bool kMaximum, int kWidth, int kStride, int kCount>
+HWY_INLINE void strip(const WindowCall& call, const float* in, const float* weights, float* out) {
+  const Window& window = call.window;
+  const int64_t step = call.in.pixel_stride;
+  Vec sums[kCount];
+  const Vec start = kMaximum ? splat(-std::numeric_limits<float>::infinity()) : load(weights);
+  REFCNN_UNROLL for (Vec& sum : sums) sum = start;
+  for (int64_t y = 0; y < window.height; ++y, in += window.dilation_y * call.in.row_stride) {
+    const float* taps = kMaximum ? nullptr : weights + (1 + y * window.width) * kLanes;
+    if constexpr (kWidth > 0) {
+      slide<kMaximum, kWidth, kStride>(in, step, taps, sums);
+    } else {
+      for (int64_t k = 0; k < window.width; ++k) {
+        const Vec weight = kMaximum ? splat(0) : load(taps + k * kLanes);
+        REFCNN_UNROLL for (int i = 0; i < kCount; ++i) {
+          const Vec x = load(in + (i * window.stride_x + k * window.dilation_x) * step);
+          sums[i] = combined<kMaximum>(sums[i], x, weight);
+        }
+      }
+    }
+  }
+  const Vec low = splat(call.activation->low);
+  const Vec high = splat(call.activation->high);
+  const int64_t out_step = call.out.pixel_stride;
+  REFCNN_UNROLL for (int i = 0; i < kCount; ++i) {
+    store(clamped(sums[i], low, high), out + i * out_step);
+  }
+}
+
+template <bool kMaximum, int kWidth, int kStride, int kCount = kStrip>
+HWY_NOINLINE void windows(const WindowCall& given) {
+  const WindowCall call = given;  // A copy that stores cannot alias stays in registers.
+  const Window& window = call.window;
+  const int64_t weight_stride = kMaximum ? 0 : (1 + window.height * window.width) * kLanes;
+  std::int32_t offsets[kCount];
+  for (int i = 0; i < kCount; ++i)
+    offsets[i] = static_cast<std::int32_t>(i * call.out.pixel_stride);
+  for (int64_t y = 0; y < call.rows; ++y) {
+    for (int64_t next = 0; next < call.columns; next += kCount) {
+      // The last strip steps back over the one before it, which gives the same values again.
+      const int64_t x = std::min(next, call.columns - kCount);
+      const float* in = call.in.at(y * window.stride_y, x * window.stride_x);
+      float* out = call.out.at(y, x);
+      for (int64_t v = 0; v < call.vectors; ++v) {
+        strip<kMaximum, kWidth, kStride, kCount>(
+            call, in + v * kLanes, call.weights + v * weight_stride, out + v * kLanes);
+      }
+      if (call.activation->then != Unary::kIdentity) {
+        activate(*call.activation, out, out, offsets, kCount, call.vectors * kLanes);
+      }
+    }
+  }
+}
+
+void window(const WindowCall& call) {
+  const auto is = [&](int64_t width, int64_t stride) {
+    return call.window.width == width && call.window.stride_x == stride &&
+           call.window.dilation_x == 1;
+  };
+  if (call.weights == nullptr) {
+    if (call.columns < kStrip) return windows<true, 0, 0, 1>(call);
+    return is(3, 2) ? windows<true, 3, 2>(call) : windows<true, 0, 0>(call);
+  }
+  if (call.columns < 3) return windows<false, 0, 0, 1>(call);
+  if (call.columns < kStrip) return windows<false, 0, 0, 3>(call);
+  if (is(3, 1)) return windows<false, 3, 1>(call);
+  if (is(3, 2)) return windows<false, 3, 2>(call);
+  if (is(5, 1)) return windows<false, 5, 1>(call);
+  if (is(5, 2)) return windows<false, 5, 2>(call);
+  if (is(7, 1)) return windows<false, 7, 1>(call);
+  windows<false, 0, 0>(call);
+}
+
+}  // namespace
+
+void add_window(Kernels& kernels) { kernels.window = window; }
+
+}  // namespace refcnn::fast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,187 @@
+// The transforms of Winograd's minimal filtering, F(2x2, 3x3) and F(4x4, 3x3).
+#include "fast/kernels/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "winograd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "fast/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace refcnn::fast::HWY_NAMESPACE {
+namespace {
+
+// F(4, 3) interpolates at 0, +-kA, +-kB and infinity. These points have about half the rounding
+// error of the usual +-1 and +-2, and kA * kB = 1 saves multiplications.
+constexpr float kA = 0.70710678118654752F;
+constexpr float kB = 1.41421356237309505F;
+
+// Each transform works on one axis. The sizes of its arrays tell F(2, 3) from F(4, 3).
+
+HWY_INLINE void weight_transform(const Vec (&g)[3], Vec (&u)[4]) {
+  u[0] = g[0];
+  u[1] = (g[0] + g[2] + g[1]) * splat(0.5F);
+  u[2] = (g[0] + g[2] - g[1]) * splat(0.5F);
+  u[3] = g[2];
+}
+
+HWY_INLINE void weight_transform(const Vec (&g)[3], Vec (&u)[6]) {
+  const Vec even_a = hn::MulAdd(g[2], splat(0.5F), g[0]);
+  const Vec even_b = hn::MulAdd(g[2], splat(2), g[0]);
+  u[0] = g[0];
+  u[1] = hn::MulAdd(g[1], splat(kA), even_a) * splat(-2.0F / 3);
+  u[2] = hn::NegMulAdd(g[1], splat(kA), even_a) * splat(-2.0F / 3);
+  u[3] = hn::MulAdd(g[1], splat(kB), even_b) * splat(1.0F / 6);
+  u[4] = hn::NegMulAdd(g[1], splat(kB), even_b) * splat(1.0F / 6);
+  u[5] = g[2];
+}
+
+HWY_INLINE void input_transform(const Vec (&d)[4], Vec (&v)[4]) {
+  v[0] = d[0] - d[2];
+  v[1] = d[1] + d[2];
+  v[2] = d[2] - d[1];
+  v[3] = d[1] - d[3];
+}
+
+HWY_INLINE void input_transform(const Vec (&d)[6], Vec (&v)[6]) {
+  const Vec even_a = hn::NegMulAdd(d[2], splat(2), d[4]);
+  const Vec odd_a = hn::NegMulAdd(d[1], splat(2), d[3]);
+  const Vec even_b = hn::NegMulAdd(d[2], splat(0.5F), d[4]);
+  const Vec odd_b = hn::NegMulAdd(d[1], splat(0.5F), d[3]);
+  v[0] = hn::NegMulAdd(d[2], splat(2.5F), d[0] + d[4]);
+  v[1] = hn::MulAdd(odd_a, splat(kA), even_a);
+  v[2] = hn::NegMulAdd(odd_a, splat(kA), even_a);
+  v[3] = hn::MulAdd(odd_b, splat(kB), even_b);
+  v[4] = hn::NegMulAdd(odd_b, splat(kB), even_b);
+  v[5] = hn::NegMulAdd(d[3], splat(2.5F), d[1] + d[5]);
+}
+
+HWY_INLINE void output_transform(const Vec (&m)[4], Vec (&y)[2]) {
+  y[0] = m[0] + m[1] + m[2];
+  y[1] = m[1] - m[2] - m[3];
+}
+
+HWY_INLINE void output_transform(const Vec (&m)[6], Vec (&y)[4]) {
+  const Vec even_a = m[1] + m[2];
+  const Vec odd_a = m[1] - m[2];
+  const Vec even_b = m[3] + m[4];
+  const Vec odd_b = m[3] - m[4];
+  y[0] = m[0] + even_a + even_b;
+  y[1] = hn::MulAdd(odd_a, splat(kA), odd_b * splat(kB));
+  y[2] = hn::MulAdd(even_a, splat(0.5F), even_b + even_b);
+  y[3] = hn::MulAdd(odd_a, splat(kA / 2), hn::MulAdd(odd_b, splat(kB * 2), m[5]));
+}
+
+/// Applies `transform` to the columns of what `read(y, x)` gives, then to the rows.
+template <int kIn, int kOut, class Read, class Transform, class Write>
+HWY_INLINE void transform_tile(Read read, Transform transform, Write write) {
+  Vec half[kIn][kOut];
+  Vec line[kIn];
+  REFCNN_UNROLL for (int x = 0; x < kIn; ++x) {
+    REFCNN_UNROLL for (int y = 0; y < kIn; ++y) line[y] = read(y, x);
+    transform(line, half[x]);
+  }
+  REFCNN_UNROLL for (int y = 0; y < kOut; ++y) {
+    Vec result[kOut];
+    REFCNN_UNROLL for (int x = 0; x < kIn; ++x) line[x] = half[x][y];
+    transform(line, result);
+    REFCNN_UNROLL for (int x = 0; x < kOut; ++x) write(y, x, result[x]);
+  }
+}
+
+template <int kM>
+void transform_weights(const float* taps, int64_t count, float* planes) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    transform_tile<3, kM + 2>(
+        [=](int y, int x) REFCNN_LAMBDA { return load(taps + (y * 3 + x) * count + i); },
+        [](auto& from, auto& to) REFCNN_LAMBDA { weight_transform(from, to); },
+        [=](int y, int x, Vec u)
+            REFCNN_LAMBDA { store(u, planes + (y * (kM + 2) + x) * count + i); });
+  }
+}
+
+template <int kM>
+void transform_inputs(const WinogradInput& call) {
+  constexpr int kSide = kM + 2;
+  const WinogradTiles tiles = call.tiles;
+  for (int64_t t = 0; t < tiles.count; ++t) {
+    const int64_t top = (tiles.first + t) / tiles.tiles_across * kM - call.pad_top;
+    const int64_t left = (tiles.first + t) % tiles.tiles_across * kM - call.pad_left;
+    const float* pixels[kSide][kSide];
+    for (int y = 0; y < kSide; ++y) {
+      const bool row_inside = top + y >= 0 && top + y < tiles.height;
+      REFCNN_UNROLL for (int x = 0; x < kSide; ++x) {
+        const bool inside = row_inside && left + x >= 0 && left + x < tiles.width;
+        pixels[y][x] = inside ? call.in.at(top + y, left + x) : call.zeros;
+      }
+    }
+    for (int64_t c = 0; c < tiles.vectors * kLanes; c += kLanes) {
+      float* plane = tiles.planes + t * tiles.tile_stride + c;
+      transform_tile<kSide, kSide>(
+          [&](int y, int x) REFCNN_LAMBDA { return load(pixels[y][x] + c); },
+          [](auto& from, auto& to) REFCNN_LAMBDA { input_transform(from, to); },
+          [&](int y, int x, Vec v)
+              REFCNN_LAMBDA { store(v, plane + (y * kSide + x) * tiles.plane_stride); });
+    }
+  }
+}
+
+template <int kM>
+void transform_outputs(const WinogradOutput& given) {
+  constexpr int kSide = kM + 2;
+  const WinogradOutput call = given;  // A copy that stores cannot alias stays in registers.
+  const WinogradTiles& tiles = call.tiles;
+  const Vec low = splat(call.activation->low);
+  const Vec high = splat(call.activation->high);
+  for (int64_t t = 0; t < tiles.count; ++t) {
+    const int64_t top = (tiles.first + t) / tiles.tiles_across * kM;
+    const int64_t left = (tiles.first + t) % tiles.tiles_across * kM;
+    const int64_t rows = std::min<int64_t>(kM, tiles.height - top);
+    const int64_t columns = std::min<int64_t>(kM, tiles.width - left);
+    for (int64_t c = 0; c < tiles.vectors * kLanes; c += kLanes) {
+      const float* plane = tiles.planes + t * tiles.tile_stride + c;
+      const Vec bias = load(call.bias + c);
+      transform_tile<kSide, kM>(
+          [&](int y, int x)
+              REFCNN_LAMBDA { return load(plane + (y * kSide + x) * tiles.plane_stride); },
+          [](auto& from, auto& to) REFCNN_LAMBDA { output_transform(from, to); },
+          [&](int y, int x, Vec sum) REFCNN_LAMBDA {
+            if (y >= rows || x >= columns) return;
+            sum += bias;
+            if (call.residual.data != nullptr) sum += load(call.residual.at(top + y, left + x) + c);
+            store(clamped(sum, low, high), call.out.at(top + y, left + x) + c);
+          });
+    }
+    if (call.activation->then == Unary::kIdentity) continue;
+    std::int32_t offsets[kM * kM];
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      offsets[i] = static_cast<std::int32_t>(call.out.at(top + i / columns, left + i % columns) -
+                                             call.out.data);
+    }
+    activate(*call.activation, call.out.data, call.out.data, offsets, rows * columns,
+             tiles.vectors * kLanes);
+  }
+}
+
+void winograd_weights(int m, const float* taps, int64_t count, float* planes) {
+  (m == 2 ? transform_weights<2> : transform_weights<4>)(taps, count, planes);
+}
+
+void winograd_input(const WinogradInput& call) {
+  (call.tiles.m == 2 ? transform_inputs<2> : transform_inputs<4>)(call);
+}
+
+void winograd_output(const WinogradOutput& call) {
+  (call.tiles.m == 2 ? transform_outputs<2> : transform_outputs<4>)(call);
+}
+
+}  // namespace
+
+void add_winograd(Kernels& kernels) {
+  kernels.winograd_weights = winograd_weights;
+  kernels.winograd_input = winograd_input;
+  kernels.winograd_output = winograd_output;
+}
+
+}  // namespace refcnn::fast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,215 @@
+#include "fast/lower.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "fast/schedule.hpp"
+#include "fast/steps/copy.hpp"
+#include "fast/steps/dense.hpp"
+#include "fast/steps/elementwise.hpp"
+#include "fast/steps/plain.hpp"
+#include "fast/steps/resample.hpp"
+#include "fast/steps/winograd.hpp"
+
+namespace refcnn::fast {
+namespace {
+
+NodeId input_of(const ProgramBuilder& builder, NodeId id) { return builder.node(id).inputs[0]; }
+
+/// One value for each channel, or one for all, shaped to broadcast over `shape`.
+View channel_constant(ProgramBuilder& builder, const Tensor& values, const Shape& shape) {
+  Shape own(shape.size(), 1);
+  if (values.size() > 1) own[1] = values.size();
+  return builder.constant(values.reshaped(own));
+}
+
+/// `count` channels of a value, from `first` on.
+void append_channels(Pieces& result, const Pieces& pieces, int64_t first, int64_t count) {
+  for (auto piece = pieces.begin(); count > 0; first -= piece++->shape[1]) {
+    if (first >= piece->shape[1]) continue;
+    const int64_t taken = std::min(count, piece->shape[1] - first);
+    result.push_back(piece->sliced(1, first, taken));
+    first += taken;
+    count -= taken;
+  }
+}
+
+template <class GatherOp>
+void lower_gather(ProgramBuilder& builder, const GatherOp& op, NodeId id, float fill = 0) {
+  const View in = builder.view(input_of(builder, id));
+  builder.complete(id, gathered(builder, in, index_maps(op, in.shape), fill));
+}
+
+template <class SeparableOp>
+void lower_separable(ProgramBuilder& builder, const SeparableOp& op, NodeId id, bool largest) {
+  const Shape& in = builder.node(input_of(builder, id)).shape;
+  std::vector<Taps> taps;
+  for (size_t axis = 0; axis < in.size(); ++axis) {
+    taps.push_back(axis_taps(op, axis, in, builder.node(id).shape));
+  }
+  add_resample(builder, id, taps, largest);
+}
+
+void lower(ProgramBuilder& builder, const Input& op, NodeId id) {
+  const std::vector<NodeId>& inputs = builder.graph().inputs;
+  const int64_t index = std::find(inputs.begin(), inputs.end(), id) - inputs.begin();
+  builder.bind(id, {builder.external(Buffer::kInput, index, op.shape)});
+}
+
+void lower(ProgramBuilder& builder, const Constant& op, NodeId id) {
+  builder.bind(id, {builder.constant(op.value.tensor)});
+}
+
+void lower(ProgramBuilder& builder, const PRelu& op, NodeId id) {
+  const View in = builder.view(input_of(builder, id));
+  add_elementwise(builder, id, ElementwiseCall::kPRelu,
+                  {in, channel_constant(builder, op.weight.tensor, in.shape)}, {});
+}
+
+void lower(ProgramBuilder& builder, const Unary& op, NodeId id) {
+  add_elementwise(builder, id, ElementwiseCall::kCopy, {builder.view(input_of(builder, id))}, op);
+}
+
+void lower(ProgramBuilder& builder, const Pool& op, NodeId id) {
+  lower_separable(builder, op, id, op.kind == Pool::kMax);
+}
+
+void lower(ProgramBuilder& builder, const AdaptivePool& op, NodeId id) {
+  lower_separable(builder, op, id, op.kind == AdaptivePool::kMax);
+}
+
+void lower(ProgramBuilder& builder, const Resize& op, NodeId id) {
+  lower_separable(builder, op, id, false);
+}
+
+void lower(ProgramBuilder& builder, const Concat& op, NodeId id) {
+  const Node& node = builder.node(id);
+  Pieces pieces;
+  for (const NodeId input : node.inputs) {
+    const Pieces own = op.dim == 1 ? builder.pieces(input) : Pieces{builder.view(input)};
+    pieces.insert(pieces.end(), own.begin(), own.end());
+  }
+  if (op.dim == 1) return builder.bind(id, pieces);
+  const View out = builder.allocate(node.shape, pieces[0].memory_order(), false);
+  add_concatenation(builder, out, pieces, op.dim);
+  builder.complete(id, out);
+}
+
+void lower(ProgramBuilder& builder, const Slice& op, NodeId id) {
+  if (op.step < 0) return lower_gather(builder, op, id);
+  const NodeId input = input_of(builder, id);
+  const auto [first, count] = slice_range(op, builder.node(input).shape[op.dim]);
+  Pieces pieces;
+  if (op.dim == 1 && op.step == 1) {
+    append_channels(pieces, builder.pieces(input), first, count);
+  } else {
+    pieces = {builder.view(input).sliced(op.dim, first, count, op.step)};
+  }
+  builder.bind(id, pieces);
+}
+
+void lower(ProgramBuilder& builder, const IndexSelect& op, NodeId id) {
+  constexpr size_t kMostChannels = 4096;  // The search for each one takes quadratic time.
+  if (op.dim != 1 || op.indices.size() > kMostChannels) return lower_gather(builder, op, id);
+  const NodeId input = input_of(builder, id);
+  const int64_t channels = builder.node(input).shape[1];
+  Pieces pieces;
+  for (const int64_t index : op.indices) {
+    append_channels(pieces, builder.pieces(input), (index + channels) % channels, 1);
+  }
+  builder.bind(id, pieces);
+}
+
+void lower(ProgramBuilder& builder, const Pad& op, NodeId id) {
+  lower_gather(builder, op, id, static_cast<float>(op.value));
+}
+
+void lower(ProgramBuilder& builder, const Repeat& op, NodeId id) { lower_gather(builder, op, id); }
+
+void lower(ProgramBuilder& builder, const Reshape& /*op*/, NodeId id) {
+  const View in = builder.view(input_of(builder, id));
+  const Shape& shape = builder.node(id).shape;
+  if (const std::optional<View> same = in.reshaped(shape)) return builder.bind(id, {*same});
+  const View dense = builder.allocate(in.shape, axis_range(0, in.rank()), false);
+  add_copy(builder, dense, in);
+  builder.complete(id, *dense.reshaped(shape));
+}
+
+void lower(ProgramBuilder& builder, const Permute& op, NodeId id) {
+  builder.bind(id, {builder.view(input_of(builder, id)).permuted(op.dims)});
+}
+
+std::string kernel_name(const Conv& conv) {
+  const Shape& weight = conv.weight.tensor.shape();
+  return fmt::format("{}conv {}", conv.groups > 1 ? "grouped " : "",
+                     shape_text(std::span(weight).subspan(2)));
+}
+
+/// Adds the steps of one task. The ops with an overload here make use of what was fused.
+struct TaskLowering {
+  ProgramBuilder& builder;
+  const Task& task;
+  const std::map<NodeId, ConvAlgorithm>& algorithms;
+  const FusedLayer& layer = *task.layer;
+  const Node& node = builder.node(layer.head);
+
+  void operator()(const auto& op) const { lower(builder, op, layer.head); }
+  void operator()(const Linear& /*op*/) const { add_linear(builder, layer); }
+  void operator()(const ConvTranspose& /*op*/) const { add_conv_transpose(builder, layer); }
+
+  void operator()(const Conv& op) const {
+    if (const ConvAlgorithm algorithm = algorithms.at(layer.head);
+        algorithm != ConvAlgorithm::kDirect) {
+      return add_winograd(builder, layer, algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4);
+    }
+    Product product = conv_product(builder, layer, task.gate ? task.gate->x : node.inputs[0]);
+    if (task.gate) product.add_gate(builder, builder.view(task.gate->gate));
+    const Destination destination = destination_of(builder, layer);
+    add_product(builder, std::move(product), destination, kernel_name(op));
+    builder.complete(layer.last, destination.out);
+  }
+
+  void operator()(const BatchNorm& /*op*/) const {
+    const auto constant = [&](const std::vector<double>& values) {
+      return channel_constant(builder, Tensor({std::ssize(values)}, values), node.shape);
+    };
+    add_elementwise(builder, layer.last, ElementwiseCall::kMulAdd,
+                    {builder.view(node.inputs[0]), constant(layer.scale), constant(layer.shift)},
+                    layer.activation);
+  }
+
+  void operator()(const Binary& op) const {
+    using Call = ElementwiseCall;
+    constexpr std::array kFunctions = {Call::kAdd, Call::kSub, Call::kMul, Call::kDiv,
+                                       Call::kMin, Call::kMax, Call::kPow};
+    static_assert(kFunctions.size() == Binary::kNames.size());
+    add_elementwise(builder, layer.last, kFunctions[op.kind],
+                    {builder.view(node.inputs[0]), builder.view(node.inputs[1])}, layer.activation);
+  }
+};
+
+}  // namespace
+
+Program lower_graph(const Graph& graph, const Kernels& kernels,
+                    std::optional<ConvAlgorithm> forced) {
+  const std::vector<FusedLayer> layers = fuse(graph);
+  const std::map<NodeId, ConvAlgorithm> algorithms = choose_algorithms(graph, kernels, forced);
+  ProgramBuilder builder(graph, kernels);
+  for (const Task& task : schedule(graph, layers, algorithms)) {
+    builder.set_layer(graph.nodes[task.layer->last].name);
+    if (task.chain) {
+      add_banded(builder, *task.chain);
+    } else {
+      std::visit(TaskLowering{builder, task, algorithms}, graph.nodes[task.layer->head].op);
+    }
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const NodeId id = graph.outputs[i].node;
+    builder.set_layer(graph.outputs[i].name);
+    const View value = builder.view(id);
+    add_copy(builder, builder.external(Buffer::kOutput, int64_t(i), value.shape), value);
+  }
+  return builder.finish();
+}
+
+}  // namespace refcnn::fast

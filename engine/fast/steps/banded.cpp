@@ -1,0 +1,276 @@
+#include "fast/steps/banded.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.hpp"
+#include "fast/steps/copy.hpp"
+#include "fast/steps/dense.hpp"
+#include "fast/steps/image.hpp"
+#include "fast/tune.hpp"
+
+namespace refcnn::fast {
+namespace {
+
+int64_t height_of(const Shape& shape) { return shape.size() == 4 ? shape[2] : 1; }
+
+int64_t band_rows_of(const Node& window) {
+  const int64_t height = height_of(window.shape);
+  if (height * window.shape.back() <= TUNE(single, 256)) return height;
+  return std::min(height, ceil_div(TUNE(band, 112), window.shape.back()));
+}
+
+/// For each panel of channels, the input rows of a band are produced into a padded tile in scratch
+/// memory, and the window runs over that. The rows that two bands share are moved, not made again.
+struct Banded {
+  std::optional<Product> producer;
+  /// Copied into the tiles where there is no producer.
+  View in;
+  std::vector<Panel> panels;
+  int64_t images, in_height, in_width, out_height, out_width, lanes;
+
+  Window window;
+  int64_t pad_top, pad_left;
+  const float* weights = nullptr;
+  float fill = 0;
+  Activation activation;
+
+  int64_t band_rows, tile_width, tile_channels;
+  /// From a tile's row to the place of each input pixel in it and in the rows after it.
+  Offsets tile_pixels;
+
+  std::optional<Product> projection;
+  std::optional<Destination> destination;
+  /// The window's output. With a projection, this is one band of scratch memory.
+  View out;
+
+  int64_t rows_for(int64_t outputs) const {
+    return (outputs - 1) * window.stride_y + (window.height - 1) * window.dilation_y + 1;
+  }
+  int64_t tile_row() const { return tile_width * tile_channels; }
+  int64_t tile_size() const { return round_up(rows_for(band_rows) * tile_row(), kLine); }
+  int64_t tiles() const { return band_rows < out_height ? std::ssize(panels) : 1; }
+  int64_t scratch() const {
+    return tiles() * tile_size() + (projection ? band_rows * out.strides[2] : 0);
+  }
+
+  void fill_floats(const Context& context, float* first, int64_t rows, int64_t length) const {
+    const Activation none;
+    const Operand value{&fill, 0, 0};
+    if (rows <= 0 || length <= 0) return;
+    context.kernels.elementwise(
+        {ElementwiseCall::kCopy, value, value, value, first, tile_row(), rows, length, &none});
+  }
+
+  void fill_sides(const Context& context, float* tile) const {
+    const int64_t right = (pad_left + in_width) * tile_channels;
+    fill_floats(context, tile, rows_for(band_rows), pad_left * tile_channels);
+    fill_floats(context, tile + right, rows_for(band_rows), tile_row() - right);
+  }
+
+  /// Fills the tile from `first_row` on with these input rows, which may lie in the padding.
+  void produce(const Context& context, int64_t n, int64_t panel, Range rows, float* first_row,
+               bool prefetch) const {
+    const Range inside{std::clamp<int64_t>(0, rows.first, rows.last),
+                       std::clamp(in_height, rows.first, rows.last)};
+    float* first = first_row + (inside.first - rows.first) * tile_row();
+    fill_floats(context, first_row, inside.first - rows.first, tile_row());
+    fill_floats(context, first + inside.size() * tile_row(), rows.last - inside.last, tile_row());
+    if (inside.size() == 0) return;
+    if (producer) {
+      const int64_t top = n * in_height;
+      return producer->multiply(context, context.at(producer->source().channels.view), panel,
+                                {(top + inside.first) * in_width, (top + inside.last) * in_width},
+                                {first, tile_pixels.data()}, prefetch);
+    }
+    const Activation none;
+    const auto image = image_of<const float>(context, in, n, panels[panel].first_output);
+    for (int64_t y = inside.first; y < inside.last; ++y, first += tile_row()) {
+      const Operand row{image.at(y, 0), image.pixel_stride, 1};
+      context.kernels.elementwise({ElementwiseCall::kCopy, row, row, row, first + tile_pixels[0],
+                                   tile_channels, in_width, panels[panel].vectors * lanes, &none});
+    }
+  }
+
+  void run_band(const Context& context, int64_t n, Range band, bool is_first,
+                Range own_panels) const {
+    const int64_t top = band.first * window.stride_y - pad_top;
+    const int64_t kept = is_first ? 0 : std::max<int64_t>(rows_for(1) - window.stride_y, 0);
+    float* band_out = context.scratch + tiles() * tile_size();
+    for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
+      const Panel& panel = panels[i];
+      float* tile = context.scratch + i % tiles() * tile_size();
+      if (kept > 0) {
+        std::memmove(tile, tile + band_rows * window.stride_y * tile_row(),
+                     kept * tile_row() * sizeof(float));
+      }
+      produce(context, n, i, {top + kept, top + rows_for(band.size())}, tile + kept * tile_row(),
+              is_first);
+      float* result = projection
+                          ? band_out
+                          : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
+      const int64_t weights_before = panel.first_output * (1 + window.height * window.width);
+      context.kernels.window({{tile, tile_row(), tile_channels},
+                              {result + panel.first_output, out.strides[2], out.strides[3]},
+                              band.size(),
+                              out_width,
+                              panel.vectors,
+                              window,
+                              weights != nullptr ? weights + weights_before : nullptr,
+                              &activation});
+    }
+    for (size_t i = 0; projection && i < projection->panels().size(); ++i) {
+      const int64_t first_pixel = (n * out_height + band.first) * out_width;
+      projection->multiply(context, band_out, i, {0, band.size() * out_width},
+                           destination->target(context, projection->panels()[i], first_pixel),
+                           is_first);
+    }
+  }
+
+  void operator()(const Context& context) const {
+    const auto count = std::ssize(panels);
+    const bool by_panels = band_rows == out_height && !projection &&
+                           (count % context.parts == 0 || count > 2 * context.parts + 1);
+    const Range rows = by_panels ? Range{0, out_height} : context.share(out_height);
+    const Range own_panels = by_panels ? context.share(count) : Range{0, count};
+    for (int64_t i = 0; i < tiles(); ++i) fill_sides(context, context.scratch + i * tile_size());
+    for (int64_t n = 0; n < images; ++n) {
+      for (int64_t y = rows.first; y < rows.last; y += band_rows) {
+        run_band(context, n, {y, std::min(y + band_rows, rows.last)}, y == rows.first, own_panels);
+      }
+    }
+  }
+};
+
+template <class WindowOp>
+void set_window(Banded& step, const WindowOp& op, const Shape& kernel, const Shape& padding) {
+  const bool flat = op.stride.size() == 1;
+  step.window = {flat ? 1 : kernel[kernel.size() - 2],
+                 kernel.back(),
+                 flat ? 1 : op.stride[0],
+                 op.stride.back(),
+                 flat ? 1 : op.dilation[0],
+                 op.dilation.back()};
+  step.pad_top = flat ? 0 : padding[0];
+  step.pad_left = padding[flat ? 0 : 1];
+}
+
+const float* depthwise_weights(ProgramBuilder& builder, const FusedLayer& layer) {
+  Tensor storage;
+  const Filters filters = filters_of(builder.node(layer.head).op, layer, storage);
+  const int64_t lanes = builder.kernels().lanes;
+  float* packed = builder.zeros(round_up(filters.outputs, lanes) * (1 + filters.taps));
+  for (int64_t c = 0; c < filters.outputs; ++c) {
+    float* lane = packed + c / lanes * lanes * (1 + filters.taps) + c % lanes;
+    lane[0] = static_cast<float>(layer.shift[c]);
+    for (int64_t tap = 0; tap < filters.taps; ++tap) {
+      lane[(1 + tap) * lanes] =
+          static_cast<float>(filters.weights[c * filters.taps + tap] * layer.scale[c]);
+    }
+  }
+  return packed;
+}
+
+void set_source(ProgramBuilder& builder, const Chain& chain, Banded& step) {
+  const Node& node = builder.node(chain.window->head);
+  Shape shape = builder.node(node.inputs[0]).shape;
+  const auto* conv = std::get_if<Conv>(&node.op);
+  if (chain.producer != nullptr) {
+    step.producer =
+        conv_product(builder, *chain.producer, builder.node(chain.producer->head).inputs[0]);
+    step.panels = step.producer->panels();
+  } else {
+    View in = builder.pixels(node.inputs[0]);
+    if (conv != nullptr && conv->padding_mode != PadMode::kConstant) {
+      in = padded(builder, in, conv->padding, conv->padding_mode);
+      shape = in.shape;
+      step.pad_top = step.pad_left = 0;
+    }
+    step.in = as_images(in);
+    step.panels = Filters{{}, shape[1], 1, 1, 1}.panels(builder.kernels());
+  }
+  step.images = shape[0];
+  step.in_height = height_of(shape);
+  step.in_width = shape.back();
+}
+
+}  // namespace
+
+bool is_depthwise(const Node& node) {
+  const auto* conv = std::get_if<Conv>(&node.op);
+  return conv != nullptr && node.shape.size() <= 4 && conv->groups == node.shape[1] &&
+         conv->groups > 1 && conv->weight.tensor.shape()[1] == 1;
+}
+
+bool has_bands(const Node& window) { return band_rows_of(window) < height_of(window.shape); }
+
+void add_banded(ProgramBuilder& builder, const Chain& chain) {
+  const Node& node = builder.node(chain.window->head);
+  Banded step{};
+  std::string kernel;
+  if (const auto* conv = std::get_if<Conv>(&node.op)) {
+    set_window(step, *conv, conv->weight.tensor.shape(), conv->padding);
+    step.weights = depthwise_weights(builder, *chain.window);
+    step.activation = Activation(chain.window->activation);
+    kernel = fmt::format("depthwise {}x{}", step.window.height, step.window.width);
+  } else {
+    const auto& pool = std::get<Pool>(node.op);
+    set_window(step, pool, pool.kernel_size, pool.padding);
+    step.fill = -std::numeric_limits<float>::infinity();
+    kernel = "max pool";
+  }
+  set_source(builder, chain, step);
+
+  step.lanes = builder.kernels().lanes;
+  step.out_height = height_of(node.shape);
+  step.out_width = node.shape.back();
+  step.band_rows = band_rows_of(node);
+  step.tile_width = std::max(step.pad_left + step.in_width,
+                             (step.out_width - 1) * step.window.stride_x +
+                                 (step.window.width - 1) * step.window.dilation_x + 1);
+  for (const Panel& panel : step.panels) {
+    step.tile_channels = std::max(step.tile_channels, panel.vectors * step.lanes);
+  }
+  require_addressable(element_count(Shape{step.rows_for(step.band_rows), step.tile_row()}));
+  step.tile_pixels = View{0,
+                          0,
+                          {step.rows_for(step.band_rows), step.in_width},
+                          {step.tile_row(), step.tile_channels}}
+                         .offsets({0, 1});
+  for (std::int32_t& pixel : step.tile_pixels) {
+    pixel += static_cast<std::int32_t>(step.pad_left * step.tile_channels);
+  }
+
+  int64_t flops = flops_of(builder.graph(), node);
+  std::vector<View> used;
+  View result;
+  if (chain.projection != nullptr) {
+    Shape band = node.shape;
+    band[0] = 1;
+    band[2] = step.band_rows;
+    // Only its strides matter: no step uses the buffer, so it takes no space in the arena.
+    step.out = builder.allocate_pixels(band);
+    step.projection = conv_product(builder, *chain.projection, builder.channels(step.out));
+    step.destination = destination_of(builder, *chain.projection);
+    step.destination->add_views(used);
+    result = step.destination->out;
+    flops += flops_of(builder.graph(), builder.node(chain.projection->head));
+    kernel += " + 1x1";
+  } else {
+    result = builder.allocate_pixels_for(chain.window->last);
+    used.push_back(step.out = as_images(result));
+  }
+  if (step.producer) {
+    step.producer->add_views(used);
+    flops += step.producer->flops();
+    kernel = "conv + " + kernel;
+  } else {
+    used.push_back(step.in);
+  }
+  const int64_t cycles = flops / (4 * step.lanes) + element_count(node.shape) / 4;
+  const int64_t scratch = step.scratch();
+  builder.add({{"", kernel, flops}, std::move(step), cycles, scratch}, used);
+  builder.complete((chain.projection != nullptr ? chain.projection : chain.window)->last, result);
+}
+
+}  // namespace refcnn::fast

@@ -1,0 +1,24 @@
+// Seeing a view of one or two spatial axes as images of rows and columns.
+#pragma once
+
+#include "fast/program.hpp"
+
+namespace refcnn::fast {
+
+/// N x C x W becomes N x C x 1 x W.
+inline View as_images(View view) {
+  if (view.rank() == 3) {
+    view.shape.insert(view.shape.begin() + 2, 1);
+    view.strides.insert(view.strides.begin() + 2, 0);
+  }
+  return view;
+}
+
+/// One image of a view from as_images(), from `channel` on.
+template <class Float>
+Pixels<Float> image_of(const Context& context, const View& images, int64_t n, int64_t channel = 0) {
+  return {context.at(images) + n * images.strides[0] + channel, images.strides[2],
+          images.strides[3]};
+}
+
+}  // namespace refcnn::fast

@@ -1,0 +1,172 @@
+#include "fast/steps/product.hpp"
+
+#include <algorithm>
+
+#include "fast/tune.hpp"
+
+namespace refcnn::fast {
+
+Destination::Destination(View result, std::optional<View> added, int64_t channel_axis)
+    : out(std::move(result)), residual(std::move(added)) {
+  const Shape pixel_axes = other_axes(out.rank(), {channel_axis});
+  out_rows = out.offsets(pixel_axes);
+  if (residual) residual_rows = residual->offsets(pixel_axes);
+}
+
+Target Destination::target(const Context& context, const Panel& panel, int64_t first_row) const {
+  Target target{context.at(out) + panel.first_output, &out_rows[first_row]};
+  if (residual) {
+    target.residual = context.at(*residual) + panel.first_output;
+    target.residual_rows = &residual_rows[first_row];
+  }
+  return target;
+}
+
+void Destination::add_views(std::vector<View>& used) const {
+  used.push_back(out);
+  if (residual) used.push_back(*residual);
+}
+
+const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& values) {
+  float* floats = builder.zeros(round_up(std::ssize(values), kLine));
+  std::copy(values.begin(), values.end(), floats);
+  return floats;
+}
+
+Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
+                 const FusedLayer& layer)
+    : source_(std::move(source)),
+      panels_(filters.panels(builder.kernels())),
+      bias_(padded_floats(builder, layer.shift)),
+      activation_(layer.activation),
+      lanes_(builder.kernels().lanes),
+      flops_(2 * std::ssize(source_.rows) * std::ssize(filters.weights)) {
+  std::vector<Panel> distinct;  // Panels that read the same inputs share their columns.
+  int64_t column_count = 0;
+  for (const Panel& panel : panels_) {
+    const int64_t depth = filters.taps * panel.inputs;
+    if (distinct.empty() || distinct.back().first_input != panel.first_input ||
+        distinct.back().inputs != panel.inputs) {
+      distinct.push_back(panel);
+      column_count += depth;
+    }
+    column_starts_.push_back(column_count - depth);
+    weight_starts_.push_back(weight_count_);
+    weight_count_ += depth * panel.vectors * lanes_;
+  }
+  float* packed = builder.weights(weight_count_);
+  for (size_t i = 0; i < panels_.size(); ++i) {
+    filters.pack(panels_[i], lanes_, packed + weight_starts_[i]);
+  }
+  weights_ = packed;
+  builder.when_placed(
+      [distinct, taps = source_.taps, channels = source_.channels.offsets, columns = columns_] {
+        for (const Panel& panel : distinct) {
+          for (const std::int32_t tap : taps) {
+            for (int64_t c = 0; c < panel.inputs; ++c) {
+              columns->push_back(tap + (*channels)[panel.first_input + c]);
+            }
+          }
+        }
+      });
+}
+
+void Product::add_gate(ProgramBuilder& builder, const View& gate) {
+  const View scaled = builder.allocate({weight_count_}, {0}, true);
+  const auto run = [=, weights = weights_, panels = panels_,
+                    starts = weight_starts_](const Context& context) {
+    const Activation none;
+    for (size_t i = 0; i < panels.size(); ++i) {
+      const int64_t width = int64_t{panels[i].vectors} * context.kernels.lanes;
+      const Operand rows{weights + starts[i], width, 1};
+      context.kernels.elementwise({ElementwiseCall::kMul,
+                                   rows,
+                                   {context.at(gate), gate.strides[1], 0},
+                                   rows,
+                                   context.at(scaled) + starts[i],
+                                   width,
+                                   panels[i].inputs,
+                                   width,
+                                   &none});
+    }
+  };
+  builder.add({{"", "gate weights"}, run}, {gate, scaled});
+  gated_weights_ = scaled;
+}
+
+void Product::add_views(std::vector<View>& used) const {
+  used.insert(used.end(), source_.channels.pieces.begin(), source_.channels.pieces.end());
+  if (gated_weights_) used.push_back(*gated_weights_);
+}
+
+void Product::multiply(const Context& context, const float* input, size_t panel, Range rows,
+                       const Target& target, bool prefetch) const {
+  const int vectors = panels_[panel].vectors;
+  const int64_t width = vectors * lanes_;
+  const int64_t depth = std::ssize(source_.taps) * panels_[panel].inputs;
+  const float* weights = gated_weights_ ? context.at(*gated_weights_) : weights_;
+  // Every tile of rows reads the weights again, so they go in stretches that stay in the cache.
+  const int64_t stretches = std::max<int64_t>(ceil_div(depth * width, TUNE(stretch, 32768)), 1);
+  for (int64_t i = 0; i < stretches; ++i) {
+    const int64_t first = depth * i / stretches;
+    const int64_t count = depth * (i + 1) / stretches - first;
+    const int64_t start = weight_starts_[panel] + first * width;
+    const bool last = i + 1 == stretches;
+    context.kernels.gemm({input, &source_.rows[rows.first], rows.size(),
+                          columns_->data() + column_starts_[panel] + first, count, weights + start,
+                          vectors, i == 0 ? bias_ + panels_[panel].first_output : nullptr,
+                          target.out, target.out_rows, last ? target.residual : nullptr,
+                          target.residual_rows, last ? &activation_ : nullptr,
+                          prefetch ? count * width : 0});
+  }
+}
+
+void Product::run(const Context& context, const Destination& destination) const {
+  const float* input = context.at(source_.channels.view);
+  const int64_t rows = std::ssize(source_.rows);
+  const int64_t outputs = panels_.back().first_output + panels_.back().vectors * lanes_;
+  if (rows * TUNE(bypanel, 1) < outputs) {
+    // Few pixels: each thread reads only its share of the weights, which may end within a panel.
+    const Range mine = context.share(rows * outputs);
+    for (size_t i = 0; i < panels_.size(); ++i) {
+      const auto row_at = [&](int64_t work) {
+        return std::clamp<int64_t>(
+            (work - panels_[i].first_output * rows) / (panels_[i].vectors * lanes_), 0, rows);
+      };
+      const Range own{row_at(mine.first), row_at(mine.last)};
+      if (own.size() == 0) continue;
+      multiply(context, input, i, own, destination.target(context, panels_[i], own.first), true);
+    }
+    return;
+  }
+  // Many pixels: a block of them stays in the cache while all the panels pass.
+  const Range mine = context.share(rows);
+  const bool small_weights = weight_count_ < TUNE(smallw, 65536);
+  const int64_t blocks =
+      ceil_div(mine.size(), small_weights ? TUNE(block1, 48) : TUNE(block2, 216));
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t size = round_up(ceil_div(mine.size(), blocks), 24);
+    const Range own{mine.first + block * size,
+                    std::min(mine.first + (block + 1) * size, mine.last)};
+    for (size_t i = 0; i < panels_.size() && own.size() > 0; ++i) {
+      multiply(context, input, i, own, destination.target(context, panels_[i], own.first),
+               block == 0 || !small_weights);
+    }
+  }
+}
+
+void add_product(ProgramBuilder& builder, Product product, Destination destination,
+                 const std::string& kernel) {
+  std::vector<View> used;
+  product.add_views(used);
+  destination.add_views(used);
+  // With few rows the time goes into reading the weights.
+  const int64_t rows = std::ssize(product.source().rows);
+  Step step{
+      {"", kernel, product.flops()}, {}, product.cycles() / rows * std::max<int64_t>(rows, 6)};
+  step.run = [product = std::move(product), destination = std::move(destination)](
+                 const Context& context) { product.run(context, destination); };
+  builder.add(std::move(step), used);
+}
+
+}  // namespace refcnn::fast

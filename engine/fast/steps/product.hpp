@@ -1,0 +1,75 @@
+// A convolution or a linear layer, packed for the GEMM kernel.
+#pragma once
+
+#include "fast/builder.hpp"
+#include "fast/steps/filters.hpp"
+
+namespace refcnn::fast {
+
+/// One row of the product for each output pixel, in row-major order.
+struct Source {
+  Channels channels;
+  /// From the start of `channels` to each pixel's window, and from there to each tap.
+  Offsets rows, taps;
+};
+
+/// Where some rows of a product go. The pointers are to the channel that a panel starts with.
+struct Target {
+  float* out;
+  const std::int32_t* out_rows;
+  const float* residual = nullptr;
+  const std::int32_t* residual_rows = nullptr;
+};
+
+/// A tensor that a product fills, and the one that is added to it.
+struct Destination {
+  View out;
+  std::optional<View> residual;
+  Offsets out_rows, residual_rows;
+
+  Destination(View result, std::optional<View> added, int64_t channel_axis);
+  Target target(const Context& context, const Panel& panel, int64_t first_row) const;
+  void add_views(std::vector<View>& used) const;
+};
+
+/// Floats for a kernel, padded with zeros to whole cache lines.
+const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& values);
+
+class Product {
+ public:
+  Product(ProgramBuilder& builder, Source source, const Filters& filters, const FusedLayer& layer);
+
+  /// Multiplies each input channel by its value in `gate`, by adding a step that scales a copy of
+  /// the weights. That is less work than scaling the input where it has more pixels than outputs.
+  void add_gate(ProgramBuilder& builder, const View& gate);
+
+  const std::vector<Panel>& panels() const { return panels_; }
+  const Source& source() const { return source_; }
+  int64_t flops() const { return flops_; }
+  int64_t cycles() const { return std::ssize(source_.rows) * weight_count_ / (2 * lanes_); }
+  void add_views(std::vector<View>& used) const;
+
+  /// Computes these rows of one panel. `input` stands for the start of the source.
+  void multiply(const Context& context, const float* input, size_t panel, Range rows,
+                const Target& target, bool prefetch) const;
+  /// Computes this thread's share of everything.
+  void run(const Context& context, const Destination& destination) const;
+
+ private:
+  Source source_;
+  std::vector<Panel> panels_;
+  /// Where each panel starts in the weights and in the columns.
+  Shape weight_starts_, column_starts_;
+  std::shared_ptr<Offsets> columns_ = std::make_shared<Offsets>();
+  const float* weights_;
+  std::optional<View> gated_weights_;
+  const float* bias_;
+  Activation activation_;
+  int64_t lanes_, weight_count_ = 0, flops_;
+};
+
+/// Adds the product as a step of its own.
+void add_product(ProgramBuilder& builder, Product product, Destination destination,
+                 const std::string& kernel);
+
+}  // namespace refcnn::fast

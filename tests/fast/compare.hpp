@@ -1,0 +1,57 @@
+// Running a graph on the fast back end, and judging it by the reference.
+#pragma once
+
+#include <algorithm>
+
+#include "fast/plan.hpp"
+#include "reference/reference.hpp"
+#include "support/graphs.hpp"
+#include "support/support.hpp"
+
+namespace refcnn::test {
+
+inline std::vector<Tensor> run_fast(const Graph& graph, const Plan& plan,
+                                    const std::vector<Tensor>& inputs, int threads = 1) {
+  std::vector<const float*> in;
+  for (const Tensor& input : inputs) in.push_back(input.values<float>().data());
+  std::vector<std::vector<float>> buffers;
+  std::vector<float*> out;
+  for (const GraphOutput& output : graph.outputs) {
+    out.push_back(buffers.emplace_back(element_count(graph.nodes[output.node].shape)).data());
+  }
+  Executor executor(plan, threads, Executor::Sharing::kEveryStep);
+  // The second run finds the arena full of the first one's values.
+  executor.run(in, out);
+  executor.run(in, out);
+  std::vector<Tensor> outputs;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    outputs.emplace_back(graph.nodes[graph.outputs[i].node].shape, buffers[i]);
+  }
+  return outputs;
+}
+
+/// On every instruction set: near the reference, and the same bits on one thread and on several.
+inline void check_against_reference(const Graph& graph, unsigned seed, PlanOptions options = {}) {
+  const std::vector<Tensor> inputs = random_inputs(graph, seed);
+  const std::vector<Tensor> expected = run_reference(graph, inputs);
+  INFO("seed ", seed, ": ", describe(graph));
+  for (const std::string& isa : instruction_sets()) {
+    INFO(isa);
+    options.isa = isa;
+    const Plan plan(graph, options);
+    const std::vector<Tensor> alone = run_fast(graph, plan, inputs);
+    const std::vector<Tensor> shared = run_fast(graph, plan, inputs, 2 + int(seed % 2));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      CHECK(relative_error(alone[i], expected[i]) < 2e-5);
+      CHECK(relative_error(shared[i], alone[i]) == 0);
+    }
+  }
+}
+
+inline std::vector<std::string> kernels_of(const Graph& graph, const PlanOptions& options = {}) {
+  std::vector<std::string> kernels;
+  for (const StepInfo& step : Plan(graph, options).steps()) kernels.push_back(step.kernel);
+  return kernels;
+}
+
+}  // namespace refcnn::test
