@@ -38,6 +38,13 @@ class Cursor {
     return load_unaligned<T>(reinterpret_cast<const std::byte*>(text(sizeof(T)).data()));
   }
 
+  /// An unsigned integer of up to 8 bytes.
+  std::uint64_t read_big_endian(std::size_t size) {
+    std::uint64_t value = 0;
+    for (const char byte : text(size)) value = value << 8 | static_cast<unsigned char>(byte);
+    return value;
+  }
+
   /// The text up to the next line feed, which is skipped.
   std::string_view line() {
     const std::size_t length = rest().find('\n');

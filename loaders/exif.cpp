@@ -13,11 +13,8 @@ using namespace std::string_view_literals;
 constexpr std::string_view kExifMark = "Exif\0\0"sv;
 
 size_t read_unsigned(Cursor& in, size_t bytes, bool big_endian = true) {
-  std::string digits(in.text(bytes));
-  if (!big_endian) std::reverse(digits.begin(), digits.end());
-  size_t value = 0;
-  for (const char digit : digits) value = value << 8 | static_cast<unsigned char>(digit);
-  return value;
+  if (big_endian) return in.read_big_endian(bytes);
+  return bytes == 2 ? in.read<std::uint16_t>() : in.read<std::uint32_t>();
 }
 
 Bytes exif_of_jpeg(Cursor in) {

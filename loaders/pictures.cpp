@@ -1,10 +1,13 @@
 #include "loaders/pictures.hpp"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <climits>
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "loaders/cursor.hpp"
 #include "loaders/exif.hpp"
 #include "loaders/file.hpp"
 #include "loaders/wrong_files.hpp"
@@ -90,6 +93,19 @@ void require_full_range_pnm(std::string_view text) {
     fail("a PNM picture's largest value must be 255, not '{}'", field.substr(0, 20));
 }
 
+/// stb_image checks no checksum, so a damaged byte would pass as other pixels.
+void check_png_chunks(const Bytes& content) {
+  Cursor in(content);
+  in.text(8);
+  for (std::string_view chunk; !chunk.starts_with("IEND");) {
+    chunk = in.text(4 + in.read_big_endian(4));
+    if (crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) !=
+        in.read_big_endian(4)) {
+      fail("CRC mismatch: the picture is damaged");
+    }
+  }
+}
+
 Image decode(std::string_view text, const Limits& limits) {
   if (text.size() > INT_MAX) fail("a picture file of over 2 GB cannot be read");
   if (is_pnm(text)) require_full_range_pnm(text);
@@ -141,6 +157,7 @@ Image load_image(const Bytes& content, const ImageLoadOptions& options) {
     fail("{} pictures cannot be read: convert it to PNG", other);
   }
   if (!is_decodable(text)) fail("this is not a PNG, JPEG, BMP, GIF or binary PNM picture");
+  if (text.starts_with("\x89PNG")) check_png_chunks(content);
   return upright(decode(text, options.limits), options.exif ? exif_orientation(content) : 1);
 }
 

@@ -138,7 +138,8 @@ bool is_safetensors(const Bytes& content) {
   const std::string_view text = as_text(content.view);
   return text.size() > 8 && text[8] == '{' &&
          load_unaligned<std::uint64_t>(content.view.data()) >= 2 &&
-         (text[7] == '\0' || text.find("\"data_offsets\"") < 4096);
+         (load_unaligned<std::uint32_t>(&content.view[4]) == 0 ||
+          text.find("\"data_offsets\"") < 4096);
 }
 
 void read_safetensors(const Bytes& content, Reading& reading) {
@@ -212,7 +213,7 @@ void write_safetensors(FileWriter& file, const Checkpoint& checkpoint) {
 bool is_shard_index(const Bytes& content) {
   const std::string_view text = as_text(content.view).substr(0, 1 << 16);
   const size_t key = text.find("\"weight_map\"");
-  if (key == std::string_view::npos || text.find('{') > 16) return false;
+  if (key == std::string_view::npos || text.find('{') > 16 || text.find('\0') < key) return false;
   const size_t value = text.find_first_of("{[", key);
   return value != std::string_view::npos && text[value] == '{';
 }

@@ -1,6 +1,7 @@
 #include "loaders/pickle/flatten.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/dtype.hpp"
 #include "loaders/escapes.hpp"
@@ -45,6 +46,20 @@ std::vector<const Value*> attributes_of(const Value& object) {
     return {pair[0], pair[1]};
   }
   return {object.state};
+}
+
+View transposed(const View& view, const Shape& axes) {
+  if (axes.empty()) return view;
+  Shape all(view.shape.size());
+  std::iota(all.begin(), all.end(), 0);
+  if (!std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end()))
+    fail("the order of its axes is damaged");
+  View result = view;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    result.shape[i] = view.shape[axes[i]];
+    result.strides[i] = view.strides[axes[i]];
+  }
+  return result;
 }
 
 class Flattener {
@@ -161,7 +176,8 @@ class Flattener {
     }
     within(name.empty() ? kBareName : name, [&] {
       if (const auto view = numpy_view(array.descr, array.shape, array.fortran_order)) {
-        add(name, numpy_tensor(Storage(document_.bytes_of(*array.data)), *view));
+        add(name,
+            numpy_tensor(Storage(document_.bytes_of(*array.data)), transposed(*view, array.axes)));
       } else {
         note(name, fmt::format("array of {}, shape {}", array.descr, shape_text(array.shape)));
       }
@@ -217,6 +233,8 @@ class Flattener {
       if (!arguments.items.empty()) return visit(arguments.at(0), name);
     }
     const bool filled = object.state != nullptr || !object.items.empty() || !object.entries.empty();
+    // Such objects can point at each other in every direction, so each is listed only once.
+    if (filled && !objects_listed_.insert(&object).second) return;
     reading_.spend(arguments.items.size());
     if (!holds_only_scalars(arguments)) {
       visit(arguments, name);
@@ -235,6 +253,7 @@ class Flattener {
   const Container& container_;
   Reading& reading_;
   std::set<const Value*> ancestors_;
+  std::set<const Value*> objects_listed_;
 };
 
 }  // namespace

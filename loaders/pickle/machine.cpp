@@ -286,11 +286,7 @@ class Machine {
     return pop()->as_int();
   }
 
-  double big_endian_double() {
-    std::uint64_t bits = 0;
-    for (const char byte : in_.text(8)) bits = bits << 8 | static_cast<unsigned char>(byte);
-    return std::bit_cast<double>(bits);
-  }
+  double big_endian_double() { return std::bit_cast<double>(in_.read_big_endian(8)); }
 
   double decimal_double() {
     const std::string_view line = in_.line();

@@ -195,11 +195,13 @@ std::optional<NumpyArray> numpy_array(const Value& value, const Reading& reading
   if (name == "numpy._core.numeric._frombuffer") {
     const Value& arguments = *value.arguments;
     const std::string_view order = arguments.at(3).as_string();
-    if (order != "C" && order != "F") {
-      fail("an array has permuted axes: pickle np.ascontiguousarray of it, or use protocol 4");
-    }
-    return NumpyArray{descr_of(arguments.at(1)), arguments.at(2).as_shape(reading), order == "F",
-                      &arguments.at(0)};
+    const Shape axes = order == "K" ? arguments.at(4).as_shape(reading) : Shape();
+    return NumpyArray{descr_of(arguments.at(1)),
+                      arguments.at(2).as_shape(reading),
+                      order == "F",
+                      &arguments.at(0),
+                      false,
+                      axes};
   }
   if (name == "numpy._core.multiarray.scalar") {
     return NumpyArray{descr_of(value.arguments->at(0)), {}, false, &value.arguments->at(1), true};

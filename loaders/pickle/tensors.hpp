@@ -33,6 +33,8 @@ struct NumpyArray {
   /// Bytes, or for an array of objects a list.
   const Value* data = nullptr;
   bool scalar = false;
+  /// Where it is not empty, the array is the data transposed to these axes.
+  Shape axes;
 };
 
 std::optional<NumpyArray> numpy_array(const Value& value, const Reading& reading);

@@ -215,6 +215,11 @@ class Parser {
         if (in_.peek().kind == Kind::kNumber && open.is('[')) {
           fail("a list mixes numbers with text or missing values");
         }
+        if (in_.peek().kind == Kind::kString) {
+          const std::string item = word_of(in_.peek());
+          if (parse_number(item) && !is_integer(item))
+            fail("the number {} is in quotes: remove them", item.substr(0, 40));
+        }
         value(child(name, std::to_string(index)), depth + 1);
       }
     }

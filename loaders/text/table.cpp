@@ -127,14 +127,15 @@ class DecimalMarks {
     padded_fraction_ |= (cell.size() > 1 && cell[0] == '0') || !is_integer(cell);
   }
 
-  /// `named_columns` tells that a header has as many cells as the rows.
-  void check(char separator, size_t columns, bool named_columns) const {
+  /// `headings` counts the cells of the line above the rows.
+  void check(char separator, size_t columns, size_t headings) const {
     if (!example_.empty() && (points_ || !surely_decimal_)) {
       fail("'{}' may hold a decimal comma or a thousands separator: write numbers as 1234.5",
            example_.substr(0, 40));
     }
-    if (separator == ',' && example_.empty() && !points_ && split_fractions_ && !named_columns &&
-        columns % 2 == 0 && (columns == 2 || padded_fraction_)) {
+    if (separator == ',' && example_.empty() && !points_ && split_fractions_ &&
+        headings != columns && columns % 2 == 0 &&
+        (columns == 2 || padded_fraction_ || (headings > 1 && columns == 2 * headings))) {
       fail(
           "the commas may be decimal commas or separators: write decimal points, or name the "
           "columns in a header");
@@ -175,8 +176,12 @@ class TableReader {
         fail("line {}: {}", lines_[row].number, error.cause());
       }
     }
-    marks_.check(separator_, columns_,
-                 first_ > 0 && cells(first_ - 1).size() == margin_ + columns_);
+    const size_t headings = first_ > 0 ? cells(first_ - 1).size() : 0;
+    if (headings > margin_ + columns_ && separator_ != ' ' &&
+        lines_[first_].text.back() == separator_) {
+      fail("the header names {} columns, but the values of the last are missing", headings);
+    }
+    marks_.check(separator_, columns_, headings - std::min(headings, margin_));
     const auto rows = static_cast<int64_t>(lines_.size() - first_);
     const auto columns = static_cast<int64_t>(columns_);
     return numbers_.finish(rows == 1 || columns == 1 ? Shape{rows * columns}

@@ -76,6 +76,9 @@ TEST_CASE("means and deviations are in the model's channel order") {
 
 TEST_CASE("pictures that would be misread are refused") {
   CHECK_ERROR(picture("gray16.png"), "16-bit");
+  std::string flipped = test::read_file(test::fixture("images/noise.png"));
+  flipped[200] ^= 1;
+  CHECK_ERROR(load_image(own_bytes(flipped)), "CRC mismatch");
   CHECK_ERROR(load_image(own_bytes(std::string("P5 1 1 15 x"))), "must be 255");
   CHECK_ERROR(load_image(test::fixture("images/noise.png"), {.limits = {.max_pixels = 9}}),
               "max_pixels");

@@ -40,6 +40,7 @@ TEST_CASE("every format gives the same tensors, from a file and from memory") {
   check_conv(load_checkpoint(path_of("parameters.txt")));
   check_conv(load_checkpoint(path_of("sharded")));
   check_conv(load_checkpoint(path_of("tensors.map"), {.format = "tensor-map"}));
+  check_weight(load_checkpoint(path_of("permuted.pkl")).at("tensor"));
   check_weight(load_checkpoint(path_of("fortran_big_endian.npy")).at("tensor"));
 }
 
@@ -74,6 +75,15 @@ TEST_CASE("damaged data is found when it is read, and the error names the file")
   check_weight(checkpoint.at("conv.weight"));
   CHECK_ERROR(checkpoint.at("conv.bias").bytes(),
               "flipped.pth: zip member 'zip_p2/data/1': CRC mismatch");
+}
+
+TEST_CASE("files that start like another format") {
+  const std::string header = R"({"weight_map":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+  const std::string named = static_cast<char>(header.size()) + std::string(7, '\0') + header + "x";
+  CHECK(load_checkpoint(own_bytes(named)).size() == 1);
+  // A table of 123 entries has a brace where safetensors does.
+  const std::string table = "\3\0\0\0\1\0\0\0{\0\0\0"s + std::string(123 * 8, '\0');
+  CHECK(load_checkpoint(own_bytes(table)).format == "torch7");
 }
 
 TEST_CASE("wrong files are refused by cause") {

@@ -37,6 +37,9 @@ TEST_CASE("text that could be misread is refused by cause") {
   const std::pair<const char*, const char*> cases[] = {
       {"1,5\n2,25\n", "decimal comma"},
       {"1,05,2,5\n", "decimal comma"},
+      {"a,b\n1,5,2,5\n", "decimal comma"},
+      {"a,b\n1.5,\n", "missing"},
+      {"[\"1.5\"]", "in quotes"},
       {"1,234;2,500\n", "thousands"},
       {"1.234,5;2\n", "decimal comma"},
       {"[1,5 2,5]", "decimal comma"},
