@@ -20,3 +20,5 @@ foreach(folder core image graph reference passes fast verify emit loaders models
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
 endforeach()
+
+add_subdirectory(fuzz)

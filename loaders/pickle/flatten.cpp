@@ -210,6 +210,9 @@ class Flattener {
         return value.kind != Kind::kNone && !(group == "_buffers" && transient.contains(key.text));
       });
     }
+    // A quantized layer keeps its weights apart from its parameters.
+    if (const Value* packed = attributes.find("_packed_params"))
+      visit(*packed, joined(name, "_packed_params"));
   }
 
   void visit_script_module(const Value& object, const std::string& name) {

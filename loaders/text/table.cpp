@@ -128,13 +128,13 @@ class DecimalMarks {
   }
 
   /// `headings` counts the cells of the line above the rows.
-  void check(char separator, size_t columns, size_t headings) const {
+  void check(bool tight_commas, size_t columns, size_t headings) const {
     if (!example_.empty() && (points_ || !surely_decimal_)) {
       fail("'{}' may hold a decimal comma or a thousands separator: write numbers as 1234.5",
            example_.substr(0, 40));
     }
-    if (separator == ',' && example_.empty() && !points_ && split_fractions_ &&
-        headings != columns && columns % 2 == 0 &&
+    if (tight_commas && example_.empty() && !points_ && split_fractions_ && headings != columns &&
+        columns % 2 == 0 &&
         (columns == 2 || padded_fraction_ || (headings > 1 && columns == 2 * headings))) {
       fail(
           "the commas may be decimal commas or separators: write decimal points, or name the "
@@ -181,7 +181,9 @@ class TableReader {
         lines_[first_].text.back() == separator_) {
       fail("the header names {} columns, but the values of the last are missing", headings);
     }
-    marks_.check(separator_, columns_, headings - std::min(headings, margin_));
+    // No number has a space after its decimal comma.
+    const bool tight = separator_ == ',' && lines_[first_].text.find(", ") == kNowhere;
+    marks_.check(tight, columns_, headings - std::min(headings, margin_));
     const auto rows = static_cast<int64_t>(lines_.size() - first_);
     const auto columns = static_cast<int64_t>(columns_);
     return numbers_.finish(rows == 1 || columns == 1 ? Shape{rows * columns}
@@ -236,7 +238,7 @@ class TableReader {
     }
     const std::string_view word = pointed.empty() ? cell : pointed;
     const auto value = parse_number(word);
-    if (!value && !pointed.empty()) {
+    if (!value && !pointed.empty() && starts_like_number(cell)) {
       fail("'{}' is not a number: a decimal comma cannot be mixed with other commas or points",
            cell.substr(0, 40));
     }

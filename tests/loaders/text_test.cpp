@@ -70,6 +70,7 @@ TEST_CASE("text that could be misread is refused by cause") {
 
 TEST_CASE("names and shapes") {
   CHECK(parse("3\n1\n2\n").at("tensor").shape() == Shape{3});
+  CHECK(parse("1, 2\n3, 4\n").at("tensor").shape() == Shape{2, 2});
   CHECK(parse("tensor(2.5)").at("tensor").shape() == Shape{});
   CHECK(parse("tensor([], size=(0, 3))").at("tensor").shape() == Shape{0, 3});
   CHECK(parse("[array([1]), array([2, 3])]").at("1").shape() == Shape{2});

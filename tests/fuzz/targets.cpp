@@ -1,0 +1,87 @@
+#include "targets.hpp"
+
+#include "loaders/bare.hpp"
+#include "loaders/exif.hpp"
+#include "loaders/flax.hpp"
+#include "loaders/npy.hpp"
+#include "loaders/pickle/torch.hpp"
+#include "loaders/safetensors.hpp"
+#include "loaders/text/text.hpp"
+#include "loaders/torch7.hpp"
+#include "models/network.hpp"
+
+namespace refcnn::fuzz {
+namespace {
+
+/// Small, so that the limits are reached often and no input is slow by right.
+constexpr Limits kLimits{.max_keys = 10'000,
+                         .max_pixels = 1 << 16,
+                         .expansion_allowance = 1 << 20,
+                         .max_layer_elements = 1 << 20};
+
+void read_all(const Checkpoint& checkpoint) {
+  for (const NamedTensor& entry : checkpoint) entry.tensor.to_vector<double>();
+}
+
+bool anything(const Bytes&) { return true; }
+
+template <void (*kRead)(const Bytes&, Reading&), bool (*kMatches)(const Bytes&) = anything>
+void read_with(const Bytes& content) {
+  if (!kMatches(content)) return;
+  Reading reading(content.view.size(), kLimits);
+  kRead(content, reading);
+  read_all(reading.result);
+}
+
+/// A CRC of 0 is not checked, which lets a changed member reach its parser.
+Bytes without_crcs(const Bytes& content) {
+  std::vector<std::byte> bytes(content.view.begin(), content.view.end());
+  const std::string_view text = as_text(content.view);
+  for (const auto& [mark, offset] : {std::pair("PK\3\4", 14), std::pair("PK\1\2", 16)}) {
+    for (size_t at = text.find(mark); at != text.npos; at = text.find(mark, at + 1)) {
+      if (at + offset + 4 <= bytes.size()) std::fill_n(&bytes[at + offset], 4, std::byte{0});
+    }
+  }
+  return own_bytes(std::move(bytes));
+}
+
+void any_checkpoint(const Bytes& content) {
+  read_all(load_checkpoint(without_crcs(content), {.limits = kLimits}));
+}
+
+void any_model(const Bytes& content) {
+  ModelOptions options;
+  options.load.limits = kLimits;
+  const Network network = open_network(content, options);
+  build_graph(network);
+  read_all(network.checkpoint);
+}
+
+constexpr Target kTargets[] = {
+    {"pickle", read_with<read_pickle>},
+    {"legacy", read_with<read_legacy_torch>},
+    {"archive", any_checkpoint},
+    {"npy", read_with<read_npy>},
+    {"safetensors", read_with<read_safetensors, is_safetensors>},
+    {"flax", read_with<read_flax>},
+    {"torch7", read_with<read_torch7, is_torch7>},
+    {"text", read_with<read_text>},
+    {"tensor-map", read_with<read_tensor_map>},
+    {"exif", [](const Bytes& content) { exif_orientation(content); }},
+    {"onnx", any_model},
+    {"pt2", [](const Bytes& content) { any_model(without_crcs(content)); }},
+    {"description", any_model},
+};
+
+}  // namespace
+
+std::span<const Target> targets() { return kTargets; }
+
+void run(const Target& target, std::span<const std::byte> input) {
+  try {
+    target.parse({input});
+  } catch (const Error&) {
+  }
+}
+
+}  // namespace refcnn::fuzz
