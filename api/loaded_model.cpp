@@ -114,6 +114,9 @@ std::shared_ptr<SizedModel> LoadedModel::sized(std::vector<Shape> shapes) {
 }
 
 std::shared_ptr<SizedModel> LoadedModel::sized_for(const std::vector<Tensor>& inputs) {
+  if (inputs.size() != inputs_.size()) {
+    fail("the model has {} inputs, but {} were given", inputs_.size(), inputs.size());
+  }
   std::vector<Shape> shapes;
   shapes.reserve(inputs.size());
   for (const Tensor& input : inputs) shapes.push_back(input.shape());

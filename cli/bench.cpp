@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -25,6 +26,15 @@ double ms_since(Clock::time_point start) {
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+/// Where the system tells. Unlike getrusage(), this leaves out the process that started us.
+std::optional<double> peak_memory_mb() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (double kilobytes = 0; word == "VmHWM:" && status >> kilobytes) return kilobytes * 1024e-6;
+  }
+  return std::nullopt;
 }
 
 /// Random inputs, and room for the outputs.
@@ -126,6 +136,7 @@ ExitStatus bench(const BenchFlags& flags) {
                  {"first_ms", first_ms},
                  {"isa", executor ? sized->plan().isa() : "reference"},
                  {"threads", executor ? sized->threads() : 1}};
+  if (const std::optional<double> peak = peak_memory_mb()) report["peak_memory_mb"] = *peak;
   if (flags.profile) {
     report["steps"] =
         profile(sized->plan(), *executor, buffers, std::min<size_t>(times.size(), 500));

@@ -33,7 +33,9 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 /// "0.5" or "1/255".
 double parse_number(std::string_view text) {
   if (const size_t slash = text.find('/'); slash != std::string_view::npos) {
-    return parse_number(text.substr(0, slash)) / parse_number(text.substr(slash + 1));
+    const double divisor = parse_number(text.substr(slash + 1));
+    if (divisor == 0) fail("'{}' divides by 0", text);
+    return parse_number(text.substr(0, slash)) / divisor;
   }
   while (text.starts_with(' ')) text.remove_prefix(1);
   double value = 0;

@@ -26,4 +26,5 @@ if(REFCNN_SANITIZE)
   add_compile_options(-fsanitize=${REFCNN_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${REFCNN_SANITIZE})
+  add_compile_definitions(REFCNN_SANITIZED)
 endif()

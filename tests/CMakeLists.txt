@@ -22,3 +22,8 @@ foreach(folder core image graph reference passes fast verify emit loaders models
 endforeach()
 
 add_subdirectory(fuzz)
+
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+target_compile_definitions(test_cli PRIVATE
+                           REFCNN_COMMAND="${emulator} '$<TARGET_FILE:refcnn_command>'")
+add_dependencies(test_cli refcnn_command)

@@ -1,0 +1,34 @@
+// Runs the built command as a user would.
+#pragma once
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "support/support.hpp"
+
+namespace refcnn::test {
+
+struct Finished {
+  int status;
+  std::string out, err;
+};
+
+/// A working folder that starts with the Fashion-MNIST sample in it.
+class Shell : public TemporaryFolder {
+ public:
+  Shell() {
+    std::filesystem::copy(source_path("samples/fashion-mnist"), path(),
+                          std::filesystem::copy_options::recursive);
+  }
+
+  /// `arguments` go through the shell.
+  Finished refcnn(const std::string& arguments) const {
+    const std::string line =
+        "cd '" + path().string() + "' && " REFCNN_COMMAND " " + arguments + " >.out 2>.err";
+    const int status = std::system(line.c_str());
+    return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
+  }
+};
+
+}  // namespace refcnn::test
