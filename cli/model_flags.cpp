@@ -157,15 +157,22 @@ std::unique_ptr<LoadedModel> ModelFlags::open(const std::string& path) const {
 
 ModelFlags::Opened ModelFlags::open_any(const std::string& path) const {
   const ModelOptions chosen = options();
+  // A pipe can be read only once.
+  std::error_code ignored;
+  const std::optional<Bytes> piped =
+      std::filesystem::is_other(path, ignored) ? std::optional(read_file(path)) : std::nullopt;
   try {
-    Network network = open_network(path, chosen);
+    Network network = piped ? open_network(*piped, chosen) : open_network(path, chosen);
     return {network.checkpoint, std::move(network)};
   } catch (const Error& error) {
     if (!graph_.empty() || !architecture_.empty() || !weights_key_.empty() ||
         is_description(path)) {
       throw;
     }
-    return {load_checkpoint(path, chosen.load), std::nullopt, error.cause()};
+    const auto load = [&] {
+      return piped ? load_checkpoint(*piped, chosen.load) : load_checkpoint(path, chosen.load);
+    };
+    return {in_file(path, load), std::nullopt, error.cause()};
   }
 }
 

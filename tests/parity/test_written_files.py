@@ -86,3 +86,9 @@ def test_no_room_leaves_the_earlier_file(refcnn, source, tmp_path, name):
     assert f"{name}: cannot be written" in done.stderr
     assert (tmp_path / name).read_text() == "earlier"
     assert {path.name for path in tmp_path.iterdir()} == {name, source.name}
+
+
+def test_source_may_be_a_pipe(refcnn, state, source, tmp_path):
+    command = [refcnn.path, "convert", "/dev/stdin", tmp_path / "out.npz"]
+    subprocess.run(command, input=source.read_bytes(), check=True)
+    assert np.load(tmp_path / "out.npz").keys() == state.keys()
