@@ -108,7 +108,9 @@ class StoredTensors {
     result.metadata = tensors_.metadata;
     result.metadata.erase(kDescriptionKey);
     for (const auto& [name, tensor] : tensors_) {
-      result.add(name, dtype && is_floating(tensor.dtype()) ? tensor.cast(*dtype) : tensor);
+      // A lone number is a setting, such as an epsilon that float16 would round to 0.
+      const bool is_weight = is_floating(tensor.dtype()) && tensor.rank() > 0;
+      result.add(name, dtype && is_weight ? tensor.cast(*dtype) : tensor);
     }
     return result;
   }

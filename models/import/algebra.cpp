@@ -30,6 +30,11 @@ Value Algebra::remainder(const Value& a, const Value& b) {
   return a.is_integer && b.is_integer ? as_integer(result) : result;
 }
 
+Value Algebra::fmod(const Value& a, const Value& b) {
+  const Value result = sub(a, mul(truncated(div(a, b)), b));
+  return a.is_integer && b.is_integer ? as_integer(result) : result;
+}
+
 Value Algebra::truncated(const Value& x) {
   const Value down = unary(Unary::kFloor, unary(Unary::kRelu, x));
   return add(down, unary(Unary::kCeil, binary(Binary::kMin, x, Value::whole(0))));
@@ -153,8 +158,8 @@ Value Algebra::scatter(const Value& x, int64_t axis, const Shape& positions, con
   }
   if (!in_a_row) return apply(IndexSelect{axis, sources}, {concat({x, update}, axis)});
   if (std::ssize(positions) == size) return update;
-  return concat(
-      {slice(x, axis, 0, positions[0]), update, slice(x, axis, positions.back() + 1, size)}, axis);
+  const Value before = slice(x, axis, 0, positions[0]);
+  return concat({before, update, apply(Slice{axis, positions.back() + 1}, {x})}, axis);
 }
 
 Value Algebra::shuffle(Value x, const Shuffle& steps) {

@@ -28,6 +28,8 @@ class Algebra : public Tracer {
   Value power(const Value& x, const Value& exponent);
   /// With the sign of `b`, as Python's %.
   Value remainder(const Value& a, const Value& b);
+  /// With the sign of `a`, as C's fmod.
+  Value fmod(const Value& a, const Value& b);
   Value truncated(const Value& x);
   Value celu(const Value& x, double alpha);
 

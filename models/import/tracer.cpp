@@ -230,7 +230,8 @@ Graph Tracer::finish(const std::vector<std::pair<std::string, Value>>& outputs) 
 void refuse_unsupported(const std::map<std::string, std::vector<std::string>>& operators) {
   if (operators.empty()) return;
   std::string text;
-  for (const auto& [name, layers] : operators) {
+  for (auto [name, layers] : operators) {
+    layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
     text += fmt::format("{}{} (in {})", text.empty() ? "" : "; ", name, listed(layers, 3));
   }
   fail("the model uses {} not supported: {}",

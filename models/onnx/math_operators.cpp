@@ -72,11 +72,8 @@ Value variadic(OnnxCall& call) {
 }
 
 Value modulo(OnnxCall& call) {
-  Algebra& math = call.math;
-  if (call.integer("fmod", 0) == 0) return math.remainder(call[0], call[1]);
-  const Value rest =
-      math.sub(call[0], math.mul(math.truncated(math.div(call[0], call[1])), call[1]));
-  return call[0].is_integer ? math.as_integer(rest) : rest;
+  if (call.integer("fmod", 0) != 0) return call.math.fmod(call[0], call[1]);
+  return call.math.remainder(call[0], call[1]);
 }
 
 template <Comparison kComparison>

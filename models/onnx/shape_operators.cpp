@@ -138,6 +138,23 @@ Value move_blocks(OnnxCall& call) {
   return call.math.shuffle(call[0], shuffle(call[0].shape, call.integer("blocksize"), order));
 }
 
+/// The positions on `axis`, if ScatterND's index tuples take those and the whole of every other
+/// axis.
+std::optional<Shape> positions_on(size_t axis, const Shape& data, const Shape& grid,
+                                  const Shape& tuples) {
+  Shape positions(grid[axis]), index(grid.size(), 0);
+  const int64_t step = strides_of(grid)[axis];
+  for (int64_t i = 0; i < grid[axis]; ++i) positions[i] = tuples[i * step * grid.size() + axis];
+  for (size_t at = 0; at < tuples.size(); at += grid.size(), next_index(index, grid)) {
+    for (size_t i = 0; i < grid.size(); ++i) {
+      const bool fits = i == axis ? tuples[at + i] == positions[index[i]]
+                                  : tuples[at + i] == index[i] && grid[i] == data[i];
+      if (!fits) return std::nullopt;
+    }
+  }
+  return positions;
+}
+
 /// What PyTorch's exporters make of an assignment to a slice. The indices must be constant.
 Value scatter_nd(OnnxCall& call) {
   const Value &x = call[0], &indices = call[1];
@@ -146,6 +163,14 @@ Value scatter_nd(OnnxCall& call) {
   if (depth < 1 || depth > x.rank()) fail("its indices do not fit its data");
   call.math.spend(indices.size());
   const Shape tuples = indices.integers();
+  const Shape grid(indices.shape.begin(), indices.shape.end() - 1);
+  // Along one axis the samples of a batch stay apart, which a list of flat positions would hide.
+  for (size_t axis = 0; !tuples.empty() && std::ssize(grid) == depth && axis < grid.size();
+       ++axis) {
+    if (const auto positions = positions_on(axis, x.shape, grid, tuples)) {
+      return call.math.scatter(x, static_cast<int64_t>(axis), *positions, call[2]);
+    }
+  }
   Shape rows(tuples.size() / depth);
   for (size_t i = 0; i < tuples.size(); ++i) {
     const int64_t size = x.shape[i % depth];

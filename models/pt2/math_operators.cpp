@@ -149,6 +149,17 @@ Value spread(AtenCall& call) {
   return call.node.op.starts_with("std") ? math.unary(Unary::kSqrt, variance) : variance;
 }
 
+/// A product with a triangle of ones.
+Value cumulative_sum(AtenCall& call) {
+  Algebra& math = call.math;
+  const int64_t axis = call.integer("dim");
+  const Value steps =
+      math.range(Value::whole(0), Value::whole(call.self().size(axis)), Value::whole(1));
+  const Value triangle = math.compare(Comparison::kLessEqual, math.reshape(steps, {-1, 1}), steps);
+  return math.transpose(math.matmul(math.transpose(call.self(), axis, -1), math.as_real(triangle)),
+                        axis, -1);
+}
+
 Value norm(AtenCall& call) {
   Algebra& math = call.math;
   const double order = call.real("ord", call.real("p", 2));
@@ -188,6 +199,7 @@ AtenOperators aten_math_operators() {
        [](AtenCall& call) {
          return call.math.mapped(call.self(), [](double x) { return std::cos(x); });
        }},
+      {"cumsum", cumulative_sum},
       {"div", divide},
       {"elu", elu},
       {"eq", compare<C::kEqual>},
@@ -196,6 +208,7 @@ AtenOperators aten_math_operators() {
       {"expm1", [](AtenCall& call) { return call.math.shifted(unary<Unary::kExp>(call), -1); }},
       {"floor", unary<Unary::kFloor>},
       {"floor_divide", floor_divide},
+      {"fmod", [](AtenCall& call) { return call.math.fmod(call.self(), call.operand(1)); }},
       {"ge", compare<C::kGreaterEqual>},
       {"gelu", gelu},
       {"glu", glu},

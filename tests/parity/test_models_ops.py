@@ -1,0 +1,269 @@
+"""Small modules give PyTorch's float64 results by every route, and again after `convert`."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+PICTURE = (2, 4, 10, 12)
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+class Branches(nn.Module):
+    """Many modules and functions in one export, each with an output of its own."""
+
+    def __init__(self, *branches):
+        super().__init__()
+        modules = [b if isinstance(b, nn.Module) else Function(b) for b in branches]
+        self.branches = nn.ModuleList(modules)
+
+    def forward(self, x):
+        return [branch(x * 1.5) for branch in self.branches]
+
+
+def write_through_views(x):
+    early = x[:, 1:3]
+    x[:, 0] *= 2
+    x[..., 1::3] = x[..., :4].sigmoid()
+    x.transpose(1, 2)[:, 3].relu_()
+    x.view(2, -1)[:, 150:170] = 0.25
+    return x + early.mean()
+
+
+def read_after_write(x):
+    alias = x.detach()
+    kept = x.clone()
+    x.relu_()
+    return alias + kept
+
+
+def assign_into_zeros(x):
+    y = torch.zeros(2, 6, 10, 12, dtype=x.dtype)
+    y[:, 1:5] += x
+    return y
+
+
+def decode_boxes(x):
+    rows, columns = torch.meshgrid(torch.arange(10), torch.arange(12), indexing="ij")
+    grid = torch.stack((columns, rows), 2).to(x.dtype)
+    y = x.permute(0, 2, 3, 1).contiguous().sigmoid()
+    centre, size = y.split((2, 2), -1)
+    return torch.cat(((centre * 2 + grid) * 8, (size * 2) ** 2), -1).view(2, -1, 4)
+
+
+def without_gradient(x):
+    with torch.no_grad():
+        return x.abs() + 1
+
+
+def standardised_conv(x):
+    weight = torch.linspace(-1, 2, 72, dtype=x.dtype).reshape(2, 4, 3, 3) ** 2
+    deviation, mean = torch.std_mean(weight, (1, 2, 3), keepdim=True, unbiased=False)
+    return F.conv2d(x, (weight - mean) / deviation)
+
+
+def resize(**arguments):
+    return lambda x: F.interpolate(x, **arguments)
+
+
+CASES = {
+    "convolutions": lambda: Branches(
+        nn.Conv2d(4, 6, 4, padding="same", groups=2),
+        nn.Conv2d(4, 3, (3, 1), stride=2, padding=(2, 1), dilation=2, padding_mode="circular"),
+        nn.Conv2d(4, 3, 3, padding=1, padding_mode="replicate", bias=False),
+        nn.ConvTranspose2d(4, 6, 3, stride=2, padding=1, output_padding=1, groups=2),
+        nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 3, 3)),
+        nn.Sequential(nn.Flatten(2), nn.Conv1d(4, 3, 5, 2), nn.ConvTranspose1d(3, 2, 4, 2)),
+        nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Conv3d(2, 3, 2), nn.MaxPool3d((1, 2, 2))),
+        nn.Linear(12, 5),
+        nn.Sequential(nn.Flatten(), nn.Linear(480, 5, bias=False)),
+        standardised_conv,
+    ),
+    "norms": lambda: Branches(
+        nn.BatchNorm2d(4),
+        nn.BatchNorm2d(4, affine=False),
+        nn.InstanceNorm2d(4, affine=True),
+        nn.GroupNorm(2, 4),
+        nn.LayerNorm((10, 12)),
+        lambda x: F.normalize(x, dim=1),
+        lambda x: x.std((2, 3)) + x.var((2, 3), unbiased=False),
+    ),
+    "activations": lambda: Branches(
+        *(kind() for kind in (nn.ReLU6, nn.SELU, nn.Mish, nn.Hardswish, nn.Hardsigmoid, nn.SiLU)),
+        *(kind() for kind in (nn.GELU, nn.Softsign, nn.LogSigmoid, nn.Dropout2d, nn.GLU)),
+        nn.ELU(0.5, inplace=True),
+        nn.CELU(0.5),
+        nn.PReLU(4),
+        nn.GELU("tanh"),
+        nn.Softplus(2),
+        nn.Hardtanh(-0.5, 2),
+        nn.LogSoftmax(2),
+        lambda x: torch.where(x > 0.25, x * x, -x),
+        lambda x: x.masked_fill(torch.arange(12) > 7, -torch.inf).softmax(-1),
+        lambda x: (1 - x).clamp(min=0.5).log() / 3,
+    ),
+    "pools": lambda: Branches(
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True),
+        nn.MaxPool2d(2, dilation=2),
+        nn.AvgPool2d(3, 2, 1, count_include_pad=False),
+        nn.AdaptiveAvgPool2d((5, 3)),
+        nn.AdaptiveMaxPool2d(1),
+        nn.Sequential(nn.Flatten(2), nn.AvgPool1d(3), nn.MaxPool1d(2)),
+        lambda x: x.max(1, keepdim=True)[0] + x.amin(1, keepdim=True) + x.sum(1, keepdim=True),
+    ),
+    "resizes": lambda: Branches(
+        resize(scale_factor=2),
+        resize(size=(7, 17)),
+        resize(scale_factor=1.5, mode="bilinear"),
+        resize(size=(13, 5), mode="bilinear", align_corners=True),
+        resize(scale_factor=2, mode="bicubic"),
+        nn.PixelShuffle(2),
+        nn.PixelUnshuffle(2),
+        nn.ReflectionPad2d((1, 2, 3, 0)),
+        nn.ConstantPad2d((1, -2, 0, 1), 0.5),
+    ),
+    "moves": lambda: Branches(
+        lambda x: torch.stack(x.unbind(1)[::-1], -1),
+        lambda x: x.flip(2, 3).roll(2, 1).repeat(1, 2, 1, 1),
+        lambda x: x[:, [2, 0], 1:-1:2].narrow(3, 2, 5).unsqueeze(1).movedim(1, -1),
+        lambda x: x * x.mean((2, 3), keepdim=True).expand_as(x),
+        lambda x: x @ x.transpose(2, 3),
+        lambda x: x.repeat_interleave(2, 2),
+        decode_boxes,
+        without_gradient,
+    ),
+    "writes": lambda: Branches(write_through_views, read_after_write, assign_into_zeros),
+    # The ONNX exporter refuses these, or writes control flow or sequences for them.
+    "not-onnx": lambda: Branches(
+        nn.utils.parametrizations.spectral_norm(nn.Conv2d(4, 3, 3)),
+        nn.LocalResponseNorm(3, alpha=0.5),
+        lambda x: torch.cat(x.chunk(5, 3)[::2], 2),
+    ),
+    "undecomposed": lambda: Branches(
+        resize(size=(4, 5), mode="bilinear", antialias=True),
+        resize(size=(15, 7), mode="nearest-exact"),
+        nn.AdaptiveAvgPool2d((3, 5)),
+        nn.AvgPool2d(2, divisor_override=3),
+        nn.ChannelShuffle(2),
+        lambda x: x.cumsum(2),
+        nn.BatchNorm2d(4, track_running_stats=False),
+        nn.RMSNorm(12, eps=1e-3),
+        lambda x: F.max_pool2d(x[0], 2),
+        lambda x: torch.cat(x.tensor_split(5, 3)[1:] + x.tensor_split([2, -3], 3), 3),
+        lambda x: F.scaled_dot_product_attention(x, x * 0.5, x + 1),
+    ),
+}
+ROUTES = [
+    *((name, "pt2") for name in CASES),
+    *((name, "decomposed") for name in CASES if name != "undecomposed"),
+    *((name, "onnx") for name in CASES if name not in ("writes", "not-onnx", "undecomposed")),
+]
+
+
+def prepared(model):
+    with torch.no_grad():
+        for name, tensor in model.state_dict().items():
+            if tensor.is_floating_point() and tensor.dim() == 1 and name[-2:] not in ("_u", "_v"):
+                tensor.uniform_(0.5, 1.5)
+    return model.eval()
+
+
+def exact(model, x):
+    with torch.no_grad():
+        y = copy.deepcopy(model).double()(x.double())
+    return [t.numpy() for t in torch.utils._pytree.tree_leaves(y)]
+
+
+def export(model, x, folder, route="pt2", **options):
+    if route == "onnx":
+        torch.onnx.export(model, (x,), folder / "net.onnx", dynamo=False, **options)
+        return folder / "net.onnx"
+    program = torch.export.export(model, (x,), **options)
+    program = program.run_decompositions() if route == "decomposed" else program
+    torch.export.save(program, folder / "net.pt2")
+    return folder / "net.pt2"
+
+
+def run(refcnn, path, x):
+    np.save(refcnn.folder / "x.npy", x.numpy())
+    return refcnn.outputs(path, refcnn.folder / "x.npy", "--backend", "reference")
+
+
+def assert_close(got, want, tolerance):
+    assert [g.shape for g in got] == [w.shape for w in want]
+    errors = [np.abs(g - w).max() / np.abs(w).max() for g, w in zip(got, want, strict=True)]
+    assert not {i: error for i, error in enumerate(errors) if not error <= tolerance}
+
+
+@pytest.mark.parametrize(("name", "route"), ROUTES)
+def test_matches_pytorch(refcnn, tmp_path, name, route):
+    torch.manual_seed(1)
+    model, x = prepared(CASES[name]()), torch.randn(PICTURE)
+    path = export(model, x, tmp_path, route)
+    got = run(refcnn, path, x)
+    # ONNX holds constants and attributes in float32.
+    assert_close(got, exact(model, x), 1e-5 if route == "onnx" else 1e-10)
+    for converted in (tmp_path / "out.safetensors", tmp_path / "out.json"):
+        refcnn("convert", path, converted)
+        assert_close(run(refcnn, converted, x), got, 0)
+
+
+class Upscaler(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down, self.up = nn.Conv2d(4, 8, 3, 2, 1), nn.PixelShuffle(2)
+
+    def forward(self, x):
+        y = self.up(self.down(x))
+        y = F.interpolate(y, size=(y.size(2) * 2, y.size(3) * 2), mode="bilinear")
+        return y, y.view(y.size(0), -1)
+
+
+@pytest.mark.parametrize("route", ["pt2", "decomposed", "onnx"])
+def test_free_axes_stay_free(refcnn, tmp_path, route):
+    model, other = Upscaler().eval(), torch.randn(3, 4, 21, 14)
+    if route == "onnx":
+        options = {"input_names": ["x"], "dynamic_axes": {"x": [0, 2, 3]}}
+    else:
+        options = {"dynamic_shapes": (dict.fromkeys([0, 2, 3], torch.export.Dim.AUTO),)}
+    path = export(model, torch.randn(PICTURE), tmp_path, route, **options)
+    refcnn("convert", path, tmp_path / "out.safetensors")
+    for file in (path, tmp_path / "out.safetensors"):
+        assert_close(run(refcnn, file, other), exact(model, other), 1e-10)
+
+
+def write_through_possible_copy(x):
+    y = x.transpose(2, 3)
+    y.reshape(2, 2, 2, 12, 10).mul_(2)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (nn.Sequential(nn.BatchNorm2d(4)), ["training mode", "model.eval()"]),
+        (Function(lambda x: F.dropout(x, 0.5)).eval(), ["training mode", "self.training"]),
+        (Branches(torch.argmax, lambda x: x.cumprod(1)), ["argmax (in branches.0)", "cumprod"]),
+        (Function(lambda x: torch.cond(x.sum() > 0, torch.tan, torch.cosh, (x,))), ["cond", "tan"]),
+        (Function(lambda x: x.long()), ["integers"]),
+        (Function(lambda x: x.max(1)[1]), ["indices"]),
+        (Function(write_through_possible_copy), ["through a view"]),
+    ],
+)
+def test_refuses(refcnn, tmp_path, model, words):
+    path = export(model, torch.randn(PICTURE), tmp_path)
+    message = refcnn("bench", path, "--backend", "reference", status=2).stderr
+    assert [word for word in words if word not in message] == []
