@@ -172,24 +172,50 @@ void ProgramBuilder::add(Step step, const std::vector<View>& used) {
   program_.steps.push_back(std::move(step));
 }
 
+void ProgramBuilder::allow_overwriting(const View& in, const View& out,
+                                       const std::vector<View>& used) {
+  const auto reads = std::count_if(used.begin(), used.end(),
+                                   [&](const View& view) { return view.buffer == in.buffer; });
+  if (reads == 1 && in.offset == out.offset && in.strides == out.strides) {
+    overwrites_.push_back({in.buffer, out.buffer, static_cast<int>(program_.steps.size()) - 1});
+  }
+}
+
 void ProgramBuilder::complete(NodeId id, const View& result) {
   program_.steps.back().info.name = node(id).name;
   program_.steps.back().result = result;
   values_[id] = {result};
 }
 
-Program ProgramBuilder::finish() {
+void ProgramBuilder::lay_out_arena() {
   std::vector<Buffer>& buffers = program_.buffers;
+  std::vector<size_t> host(buffers.size());
   for (size_t i = 0; i < buffers.size(); ++i) {
+    host[i] = i;
     if (buffers[i].kind == Buffer::kArena && lifetimes_[i].last >= 0) {
       lifetimes_[i].size = buffers[i].size;
     }
   }
+  for (const auto& [in, out, step] : overwrites_) {
+    Lifetime& shared = lifetimes_[host[in]];
+    if (shared.last != step || lifetimes_[out].first != step ||
+        shared.size < lifetimes_[out].size) {
+      continue;
+    }
+    shared.last = lifetimes_[out].last;
+    lifetimes_[out].size = 0;
+    host[out] = host[in];
+  }
   const ArenaLayout layout = plan_arena(lifetimes_);
   require_addressable(program_.arena_floats = layout.size);
   for (size_t i = 0; i < buffers.size(); ++i) {
-    if (buffers[i].kind == Buffer::kArena) buffers[i].place = layout.offsets[i];
+    if (buffers[i].kind == Buffer::kArena) buffers[i].place = layout.offsets[host[i]];
   }
+}
+
+Program ProgramBuilder::finish() {
+  lay_out_arena();
+  const std::vector<Buffer>& buffers = program_.buffers;
   const auto start = [&](const View& view) { return buffers[view.buffer].place + view.offset; };
   for (const auto& [pieces, table] : channel_tables_) {
     for (const View& piece : pieces) {

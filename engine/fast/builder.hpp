@@ -65,6 +65,9 @@ class ProgramBuilder {
 
   /// `used` has every view that the step reads or writes.
   void add(Step step, const std::vector<View>& used);
+  /// The last step reads each element of `in` only before it writes the same one of `out`. If no
+  /// later step reads `in`, the two will share their memory, which halves what the cache must hold.
+  void allow_overwriting(const View& in, const View& out, const std::vector<View>& used);
   /// Records that the last step completed the layer, and where its value is.
   void complete(NodeId id, const View& result);
   /// The name for steps that have none of their own.
@@ -77,6 +80,7 @@ class ProgramBuilder {
 
  private:
   void place_concatenations();
+  void lay_out_arena();
   std::optional<Channels> scattered(const Pieces& pieces);
 
   const Graph& graph_;
@@ -87,6 +91,10 @@ class ProgramBuilder {
   std::map<NodeId, View> places_;
   std::vector<std::pair<Pieces, std::shared_ptr<Offsets>>> channel_tables_;
   std::vector<std::function<void()>> when_placed_;
+  struct Overwrite {
+    int in, out, step;
+  };
+  std::vector<Overwrite> overwrites_;
   std::string layer_;
 };
 

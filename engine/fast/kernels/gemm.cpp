@@ -19,15 +19,20 @@ constexpr int most_rows(int vectors) {
   return std::min(8, ((kHas32Registers ? 32 : 16) - 1 - vectors) / vectors);
 }
 
-/// Walks through the next call's weights in step with this call's arithmetic.
+/// Walks through what the next call reads in step with this call's arithmetic.
 struct Prefetcher {
   std::uintptr_t address, step;
 
+  template <int kCount>
   HWY_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    address += step;
+    REFCNN_UNROLL for (int i = 0; i < kCount; ++i, address += step) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    }
   }
 };
+
+/// Enough for a call of two tiles to fetch as much as it reads.
+constexpr int prefetches_per_row(int vectors) { return vectors * kLanes > 32 ? 2 : 1; }
 
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_tile(const GemmCall& call, int64_t m, Prefetcher& prefetcher) {
@@ -39,12 +44,20 @@ HWY_INLINE void multiply_tile(const GemmCall& call, int64_t m, Prefetcher& prefe
     REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kLanes);
   }
 
+  if (call.far_output) {
+    for (int r = 0; r < kRows; ++r) {
+      REFCNN_UNROLL for (int i = 0; i < kVectors * kLanes; i += 16) {
+        __builtin_prefetch(call.out + call.out_rows[m + r] + i);
+      }
+    }
+  }
+
   const float* weights = call.weights;
   for (const std::int32_t *column = call.columns, *end = column + call.depth; column != end;
        ++column, weights += kVectors * kLanes) {
     Vec w[kVectors];
     REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load(weights + v * kLanes);
-    prefetcher.advance();
+    prefetcher.advance<prefetches_per_row(kVectors)>();
     const int64_t offset = *column;
     REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
       const Vec x = splat(a[r][offset]);
@@ -58,16 +71,24 @@ HWY_INLINE void multiply_tile(const GemmCall& call, int64_t m, Prefetcher& prefe
       REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += load(residual + v * kLanes);
     }
   }
-  if (call.activation != nullptr) {
+  // On a short sum, a bound that changes nothing would cost several percent.
+  if (call.activation != nullptr && call.activation->has_low) {
     const Vec low = splat(call.activation->low);
-    const Vec high = splat(call.activation->high);
-    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = clamped(sums[r][v], low, high);
+    REFCNN_UNROLL for (auto& row : sums) {
+      REFCNN_UNROLL for (Vec& sum : row) sum = at_least(sum, low);
     }
   }
+  if (call.activation != nullptr && call.activation->has_high) {
+    const Vec high = splat(call.activation->high);
+    REFCNN_UNROLL for (auto& row : sums) {
+      REFCNN_UNROLL for (Vec& sum : row) sum = at_most(sum, high);
+    }
+  }
+  float* const out = call.out;
+  const std::int32_t* const out_rows = call.out_rows + m;
   REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-    float* out = call.out + call.out_rows[m + r];
-    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) store(sums[r][v], out + v * kLanes);
+    float* row = out + out_rows[r];
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) store(sums[r][v], row + v * kLanes);
   }
 }
 
@@ -102,10 +123,12 @@ void gemm(const GemmCall& call) {
   const int64_t rows = call.row_count / tiles;
   const int64_t taller = call.row_count % tiles * (rows + 1);
   constexpr int64_t kCacheLine = 64;
-  const int64_t step = ceil_div(call.prefetch * 4, tiles * std::max<int64_t>(call.depth, 1));
-  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(
-                            call.weights + (step > 0 ? call.depth * kVectors * kLanes : 0)),
-                        static_cast<std::uintptr_t>(std::min(step, kCacheLine))};
+  const int64_t step =
+      ceil_div(call.prefetch.count * int64_t{sizeof(float)},
+               tiles * std::max<int64_t>(call.depth, 1) * prefetches_per_row(kVectors));
+  Prefetcher prefetcher{
+      step > 0 ? call.prefetch.address : reinterpret_cast<std::uintptr_t>(call.weights),
+      static_cast<std::uintptr_t>(std::min(step, kCacheLine))};
   if (taller > 0) multiply_rows<kVectors>(rows + 1, call, 0, taller, prefetcher);
   multiply_rows<kVectors>(rows, call, taller, call.row_count, prefetcher);
 }

@@ -17,6 +17,7 @@ namespace refcnn::fast {
 struct Activation {
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+  bool has_low = false, has_high = false;
   Unary::Kind then = Unary::kIdentity;
   float alpha = 0, beta = 0;
 
@@ -26,6 +27,16 @@ struct Activation {
 
 /// Applies `activation.then` where it has no vector form.
 void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length);
+
+/// Floats that a later call will read, to be fetched into the cache meanwhile. They need not exist.
+struct Prefetch {
+  std::uintptr_t address = 0;
+  int64_t count = 0;
+
+  Prefetch() = default;
+  Prefetch(const float* base, int64_t offset, int64_t floats)
+      : address(reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(float)), count(floats) {}
+};
 
 /// out[out_rows[m] + n] = activation(bias[n] + residual[residual_rows[m] + n] +
 ///                                   sum over k of a[rows[m] + columns[k]] * weights[k][n])
@@ -50,8 +61,9 @@ struct GemmCall {
   const std::int32_t* residual_rows;
   /// Null to leave the sums as they are.
   const Activation* activation;
-  /// How many floats after the weights to fetch meanwhile, for the next call.
-  int64_t prefetch;
+  Prefetch prefetch;
+  /// Whether `out` is too large to be in the cache.
+  bool far_output = false;
 };
 
 /// Rows of pixels.

@@ -18,6 +18,8 @@ Activation::Activation(const Unary& op) {
     alpha = static_cast<float>(op.alpha);
     beta = static_cast<float>(op.beta);
   }
+  has_low = low != Activation().low;
+  has_high = high != Activation().high;
 }
 
 void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length) {

@@ -70,7 +70,7 @@ struct Banded {
 
   /// Fills the tile from `first_row` on with these input rows, which may lie in the padding.
   void produce(const Context& context, int64_t n, int64_t panel, Range rows, float* first_row,
-               bool prefetch) const {
+               bool is_first) const {
     const Range inside{std::clamp<int64_t>(0, rows.first, rows.last),
                        std::clamp(in_height, rows.first, rows.last)};
     float* first = first_row + (inside.first - rows.first) * tile_row();
@@ -78,10 +78,14 @@ struct Banded {
     fill_floats(context, first + inside.size() * tile_row(), rows.last - inside.last, tile_row());
     if (inside.size() == 0) return;
     if (producer) {
-      const int64_t top = n * in_height;
-      return producer->multiply(context, context.at(producer->source().channels.view), panel,
-                                {(top + inside.first) * in_width, (top + inside.last) * in_width},
-                                {first, tile_pixels.data()}, prefetch);
+      const float* input = context.at(producer->source().channels.view);
+      const Range pixels{(n * in_height + inside.first) * in_width,
+                         (n * in_height + inside.last) * in_width};
+      const Prefetch next =
+          TUNE(pb, 1) ? producer->input_of(input, panel, {pixels.last, pixels.last + pixels.size()})
+                      : Prefetch();
+      return producer->multiply(context, input, panel, pixels, {first, tile_pixels.data()},
+                                is_first ? std::nullopt : std::optional(next));
     }
     const Activation none;
     const auto image = image_of<const float>(context, in, n, panels[panel].first_output);
@@ -123,7 +127,7 @@ struct Banded {
       const int64_t first_pixel = (n * out_height + band.first) * out_width;
       projection->multiply(context, band_out, i, {0, band.size() * out_width},
                            destination->target(context, projection->panels()[i], first_pixel),
-                           is_first);
+                           is_first ? std::nullopt : std::optional(Prefetch()));
     }
   }
 

@@ -15,6 +15,7 @@ Destination::Destination(View result, std::optional<View> added, int64_t channel
 
 Target Destination::target(const Context& context, const Panel& panel, int64_t first_row) const {
   Target target{context.at(out) + panel.first_output, &out_rows[first_row]};
+  target.far = std::ssize(out_rows) * out_rows[out_rows.size() > 1 ? 1 : 0] > TUNE(far, 150000);
   if (residual) {
     target.residual = context.at(*residual) + panel.first_output;
     target.residual_rows = &residual_rows[first_row];
@@ -100,7 +101,7 @@ void Product::add_views(std::vector<View>& used) const {
 }
 
 void Product::multiply(const Context& context, const float* input, size_t panel, Range rows,
-                       const Target& target, bool prefetch) const {
+                       const Target& target, std::optional<Prefetch> prefetch) const {
   const int vectors = panels_[panel].vectors;
   const int64_t width = vectors * lanes_;
   const int64_t depth = std::ssize(source_.taps) * panels_[panel].inputs;
@@ -112,13 +113,22 @@ void Product::multiply(const Context& context, const float* input, size_t panel,
     const int64_t count = depth * (i + 1) / stretches - first;
     const int64_t start = weight_starts_[panel] + first * width;
     const bool last = i + 1 == stretches;
-    context.kernels.gemm({input, &source_.rows[rows.first], rows.size(),
-                          columns_->data() + column_starts_[panel] + first, count, weights + start,
-                          vectors, i == 0 ? bias_ + panels_[panel].first_output : nullptr,
-                          target.out, target.out_rows, last ? target.residual : nullptr,
-                          target.residual_rows, last ? &activation_ : nullptr,
-                          prefetch ? count * width : 0});
+    context.kernels.gemm(
+        {input, &source_.rows[rows.first], rows.size(),
+         columns_->data() + column_starts_[panel] + first, count, weights + start, vectors,
+         i == 0 ? bias_ + panels_[panel].first_output : nullptr, target.out, target.out_rows,
+         i == 0 ? target.residual : nullptr, target.residual_rows, last ? &activation_ : nullptr,
+         prefetch.value_or(Prefetch(weights, start + count * width, count * width)),
+         target.far && i == 0});
   }
+}
+
+Prefetch Product::input_of(const float* input, size_t panel, Range rows) const {
+  const int64_t last = std::min(rows.last, std::ssize(source_.rows) - 1);
+  if (rows.first >= last || columns_->empty()) return {};
+  const int64_t share = (source_.rows[last] - source_.rows[rows.first]) / std::ssize(panels_);
+  // The last tap is the one that reaches rows which nothing has read yet.
+  return {input, source_.rows[rows.first] + source_.taps.back() + share * int64_t(panel), share};
 }
 
 void Product::run(const Context& context, const Destination& destination) const {
@@ -135,7 +145,7 @@ void Product::run(const Context& context, const Destination& destination) const 
       };
       const Range own{row_at(mine.first), row_at(mine.last)};
       if (own.size() == 0) continue;
-      multiply(context, input, i, own, destination.target(context, panels_[i], own.first), true);
+      multiply(context, input, i, own, destination.target(context, panels_[i], own.first));
     }
     return;
   }
@@ -150,7 +160,10 @@ void Product::run(const Context& context, const Destination& destination) const 
                     std::min(mine.first + (block + 1) * size, mine.last)};
     for (size_t i = 0; i < panels_.size() && own.size() > 0; ++i) {
       multiply(context, input, i, own, destination.target(context, panels_[i], own.first),
-               block == 0 || !small_weights);
+               block == 0 || !small_weights
+                   ? std::nullopt
+                   : std::optional(TUNE(pa, 1) ? input_of(input, i, {own.last, own.last + size})
+                                               : Prefetch()));
     }
   }
 }
@@ -164,9 +177,12 @@ void add_product(ProgramBuilder& builder, Product product, Destination destinati
   const int64_t rows = std::ssize(product.source().rows);
   Step step{
       {"", kernel, product.flops()}, {}, product.cycles() / rows * std::max<int64_t>(rows, 6)};
+  const std::optional<View> residual = destination.residual;
+  const View out = destination.out;
   step.run = [product = std::move(product), destination = std::move(destination)](
                  const Context& context) { product.run(context, destination); };
   builder.add(std::move(step), used);
+  if (residual) builder.allow_overwriting(*residual, out, used);
 }
 
 }  // namespace refcnn::fast

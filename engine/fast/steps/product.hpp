@@ -19,6 +19,7 @@ struct Target {
   const std::int32_t* out_rows;
   const float* residual = nullptr;
   const std::int32_t* residual_rows = nullptr;
+  bool far = false;
 };
 
 /// A tensor that a product fills, and the one that is added to it.
@@ -49,9 +50,12 @@ class Product {
   int64_t cycles() const { return std::ssize(source_.rows) * weight_count_ / (2 * lanes_); }
   void add_views(std::vector<View>& used) const;
 
-  /// Computes these rows of one panel. `input` stands for the start of the source.
+  /// Computes these rows of one panel. `input` stands for the start of the source. By default,
+  /// the weights that come next are fetched meanwhile.
   void multiply(const Context& context, const float* input, size_t panel, Range rows,
-                const Target& target, bool prefetch) const;
+                const Target& target, std::optional<Prefetch> prefetch = {}) const;
+  /// One panel's share of the input that these rows read.
+  Prefetch input_of(const float* input, size_t panel, Range rows) const;
   /// Computes this thread's share of everything.
   void run(const Context& context, const Destination& destination) const;
 

@@ -68,10 +68,20 @@ struct Winograd {
       const int64_t size = panel.inputs * panel.vectors * lanes;
       const float* first = weights + planes() * panel.inputs * panel.first_output;
       for (int64_t plane = 0; plane < planes(); ++plane) {
-        context.kernels.gemm({inputs.planes + plane * inputs.plane_stride, input_rows.data(),
-                              block.size(), columns.data(), panel.inputs, first + plane * size,
-                              panel.vectors, zeros, products.planes + plane * products.plane_stride,
-                              product_rows.data(), nullptr, nullptr, nullptr, size});
+        context.kernels.gemm({inputs.planes + plane * inputs.plane_stride,
+                              input_rows.data(),
+                              block.size(),
+                              columns.data(),
+                              panel.inputs,
+                              first + plane * size,
+                              panel.vectors,
+                              zeros,
+                              products.planes + plane * products.plane_stride,
+                              product_rows.data(),
+                              nullptr,
+                              nullptr,
+                              nullptr,
+                              {first, (plane + 1) * size, size}});
       }
       context.kernels.winograd_output(
           {products, image_of<float>(context, out, n, panel.first_output),
@@ -152,11 +162,14 @@ void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, int m) {
   step.columns = multiples(filters.group_inputs, 1);
 
   const int64_t flops = flops_of(builder.graph(), node);
+  std::vector<View> used = {step.in, step.out};
+  if (step.residual) used.push_back(*step.residual);
   builder.add({{"", fmt::format("winograd {0}x{0}", m), flops},
                step,
                flops / (8 * step.lanes),
                step.scratch()},
-              {step.in, step.out, step.residual.value_or(step.out)});
+              used);
+  if (step.residual) builder.allow_overwriting(*step.residual, step.out, used);
   builder.complete(layer.last, step.out);
 }
 
