@@ -20,7 +20,10 @@ bool is_json_object(const Bytes& content) {
   // The length of a safetensors header can start with the same byte, but has zeros in it.
   const std::string_view text = as_text(content.view);
   const size_t start = text.find_first_not_of("\xef\xbb\xbf \t\r\n");
-  return start != text.npos && text[start] == '{' && text.substr(0, 8).find('\0') == text.npos;
+  if (start == text.npos || text.substr(0, 8).find('\0') != text.npos) return false;
+  // Behind a comment or a Markdown fence it is faulty JSON, and should be reported as that.
+  const bool wrapped = text[start] == '/' || text[start] == '#' || text[start] == '`';
+  return text[start] == '{' || (wrapped && text.substr(0, 4096).find("\"refcnn\"") != text.npos);
 }
 
 Network described(Description description, Checkpoint checkpoint, const Limits& limits) {

@@ -1,14 +1,20 @@
-// DenseNet (Huang et al., 2016), at any depth and growth rate.
+// DenseNet (Huang et al., 2016), at any growth rate.
 #include "core/fail.hpp"
 #include "models/architectures/sketch.hpp"
 
 namespace refcnn {
 namespace {
 
+constexpr size_t kLongestBlock = 256;
+
 void norm_relu_conv(Sketch& net, const Path& path, const std::string& number, int64_t kernel) {
+  // torchvision's own pretrained files spell the keys norm.1 and conv.1.
+  const std::string stored = net.has(path / "conv" / number) ? "." + number : number;
   net.batch_norm(path / ("norm" + number));
+  net.layers.back().prefix = (path / ("norm" + stored)).text;
   net.activation(path / ("relu" + number), Unary::kRelu);
   net.conv(path / ("conv" + number), {kernel});
+  net.layers.back().prefix = (path / ("conv" + stored)).text;
 }
 
 /// Returns the number of its layers.
@@ -16,11 +22,13 @@ int64_t dense_block(Sketch& net, const Path& block) {
   std::vector<std::string> features = {net.last()};
   const auto next = [&] { return block / fmt::format("denselayer{}", features.size()); };
   do {
+    // Each layer reads all before it, so the graph grows with the square of their number.
+    if (features.size() > kLongestBlock) fail("'{}' has over {} layers", block.text, kLongestBlock);
     net.combine(next() / "cat", Concat(), features);
     norm_relu_conv(net, next(), "1", 1);
     norm_relu_conv(net, next(), "2", 3);
     features.push_back(net.last());
-  } while (net.has(next() / "conv1"));
+  } while (net.has(next() / "conv1") || net.has(next() / "conv.1"));
   net.combine(block / "cat", Concat(), features);
   return std::ssize(features) - 1;
 }

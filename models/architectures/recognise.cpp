@@ -48,7 +48,7 @@ const std::vector<Family> kFamilies = {
     {"efficientnet", efficientnet, {"features.1.0.block.0.0.weight"}, "SiLU, and its strides"},
     {"densenet",
      densenet,
-     {"features.denseblock1.denselayer1.conv1.weight"},
+     {"features.conv0.weight", "features.norm5.weight"},
      "ReLU, and its strides and pools"},
     {"regnet",
      regnet,

@@ -26,15 +26,18 @@ int64_t saturated(double value) {
   return value <= -0x1p63 ? std::numeric_limits<int64_t>::min() : static_cast<int64_t>(value);
 }
 
+/// A stored matrix is copied only if its transpose is read. Any other is copied at once, so that no
+/// file can make a long chain of deferred copies.
 Value transposed_matrix(const Value& matrix) {
+  if (matrix.transposed) return Value(*matrix.transposed);
   const Tensor& tensor = matrix.constant.tensor;
   const auto read = [tensor] {
     const auto copy = std::make_shared<Tensor>(permuted(tensor, {1, 0}));
     return Bytes{copy->bytes(), copy};
   };
-  Value result = matrix.transposed
-                     ? Value(*matrix.transposed)
-                     : Value(Tensor(tensor.dtype(), {matrix.shape[1], matrix.shape[0]}, read));
+  const Shape shape = {matrix.shape[1], matrix.shape[0]};
+  Value result(matrix.constant.key.empty() ? permuted(tensor, {1, 0})
+                                           : Tensor(tensor.dtype(), shape, read));
   result.transposed = std::make_shared<Weight>(matrix.constant);
   return result;
 }

@@ -74,6 +74,7 @@ TEST_CASE("a faulty description is refused by its cause") {
       {described("", std::string(1000, '[')), "nests deeper"},
       {kConv, "'conv.weight' is missing"},
       {R"({"refcnn": 2})", "version 2"},
+      {"// A comment\n" + kConv, "invalid JSON"},
       {R"({"layers": []})", "not a model description"},
   };
   for (const auto& entry : cases)

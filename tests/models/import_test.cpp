@@ -92,9 +92,12 @@ TEST_CASE("torchvision's layouts are recognised, with every parameter in a layer
     const JsonValue layout = JsonValue::parse(as_text(layouts.read(name).view), {});
     Checkpoint checkpoint;
     for (const JsonValue::Member& entry : layout.at("shapes").object()) {
-      checkpoint.add("model.module." + entry.key,
-                     Tensor(DType::kFloat32, entry.value.integers(),
-                            []() -> Bytes { fail("a weight was read"); }));
+      // As in torchvision's pretrained DenseNets.
+      std::string key = entry.key;
+      const size_t number = key.rfind('.') - 1;
+      if (contains(key, "denseblock2")) key.insert(number, ".");
+      checkpoint.add("model.module." + key, Tensor(DType::kFloat32, entry.value.integers(),
+                                                   []() -> Bytes { fail("a weight was read"); }));
     }
     const Recognition found = recognise(checkpoint, {});
     const Graph graph = assemble(found.description, {{2, 3, 224, 224}}, {});
