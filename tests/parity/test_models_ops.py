@@ -216,6 +216,7 @@ def test_matches_pytorch(refcnn, tmp_path, name, route):
     got = run(refcnn, path, x)
     # ONNX holds constants and attributes in float32.
     assert_close(got, exact(model, x), 1e-5 if route == "onnx" else 1e-10)
+    assert_close(refcnn.outputs(path, tmp_path / "x.npy"), got, 1e-5)
     for converted in (tmp_path / "out.safetensors", tmp_path / "out.json"):
         refcnn("convert", path, converted)
         assert_close(run(refcnn, converted, x), got, 0)
