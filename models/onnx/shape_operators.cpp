@@ -155,31 +155,62 @@ std::optional<Shape> positions_on(size_t axis, const Shape& data, const Shape& g
   return positions;
 }
 
-/// What PyTorch's exporters make of an assignment to a slice. The indices must be constant.
-Value scatter_nd(OnnxCall& call) {
+/// For each index tuple, the row that it names once the axes that it indexes are merged.
+Shape rows_of(OnnxCall& call) {
   const Value &x = call[0], &indices = call[1];
-  if (call.text("reduction", "none") != "none") fail("a reduction is not supported");
   const int64_t depth = indices.size(-1);
   if (depth < 1 || depth > x.rank()) fail("its indices do not fit its data");
   call.math.spend(indices.size());
   const Shape tuples = indices.integers();
-  const Shape grid(indices.shape.begin(), indices.shape.end() - 1);
-  // Along one axis the samples of a batch stay apart, which a list of flat positions would hide.
-  for (size_t axis = 0; !tuples.empty() && std::ssize(grid) == depth && axis < grid.size();
-       ++axis) {
-    if (const auto positions = positions_on(axis, x.shape, grid, tuples)) {
-      return call.math.scatter(x, static_cast<int64_t>(axis), *positions, call[2]);
-    }
-  }
   Shape rows(tuples.size() / depth);
   for (size_t i = 0; i < tuples.size(); ++i) {
     const int64_t size = x.shape[i % depth];
     rows[i / depth] = rows[i / depth] * size + resolve_axis(tuples[i], size);
   }
+  return rows;
+}
+
+Value gather_nd(OnnxCall& call) {
+  if (call.integer("batch_dims", 0) != 0) fail("batch_dims is not supported");
+  const Shape rows = rows_of(call);
+  const Value &x = call[0], &indices = call[1];
+  Shape table(x.shape.begin() + indices.size(-1) - 1, x.shape.end());
+  table[0] = -1;
+  const Value picks = Value::wholes({indices.shape.begin(), indices.shape.end() - 1}, rows);
+  return call.math.gather(table.size() == x.shape.size() ? x : call.math.reshape(x, table), 0,
+                          picks);
+}
+
+/// What PyTorch's exporters make of an assignment to a slice.
+Value scatter_nd(OnnxCall& call) {
+  if (call.text("reduction", "none") != "none") fail("a reduction is not supported");
+  const Shape rows = rows_of(call);
+  const Value &x = call[0], &indices = call[1];
+  const int64_t depth = indices.size(-1);
+  const Shape tuples = indices.integers(), grid(indices.shape.begin(), indices.shape.end() - 1);
   Algebra& math = call.math;
+  // Along one axis the samples of a batch stay apart, which a list of flat positions would hide.
+  for (int64_t axis = 0; !tuples.empty() && std::ssize(grid) == depth && axis < depth; ++axis) {
+    if (const auto positions = positions_on(axis, x.shape, grid, tuples)) {
+      return math.scatter(x, axis, *positions, call[2]);
+    }
+  }
   const Shape flat = {-1, element_count(x.shape, depth, x.rank())};
   const Value table = math.reshape(x, flat), update = math.reshape(call[2], flat);
   return math.reshape(math.scatter(table, 0, rows, update), x.shape);
+}
+
+/// What they make of an assignment to one position of an axis.
+Value scatter_elements(OnnxCall& call) {
+  if (call.text("reduction", "none") != "none") fail("a reduction is not supported");
+  const int64_t axis = call.integer("axis", 0);
+  call.math.spend(call[1].size());
+  const Shape indices = call[1].integers();
+  if (indices.empty() ||
+      std::count(indices.begin(), indices.end(), indices[0]) != std::ssize(indices)) {
+    fail("it is supported only where all its indices are the same");
+  }
+  return call.math.scatter(call[0], axis, {indices[0]}, call[2]);
 }
 
 }  // namespace
@@ -195,9 +226,11 @@ OnnxOperators onnx_shape_operators() {
       {"Flatten", flatten},
       {"Gather",
        [](OnnxCall& call) { return call.math.gather(call[0], call.integer("axis", 0), call[1]); }},
+      {"GatherND", gather_nd},
       {"Pad", pad},
       {"Range", [](OnnxCall& call) { return call.math.range(call[0], call[1], call[2]); }},
       {"Reshape", reshape},
+      {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},
       {"Shape", shape},
       {"Size", [](OnnxCall& call) { return Value::whole(call[0].size()); }},

@@ -170,6 +170,7 @@ ROUTES = [
     *((name, "pt2") for name in CASES),
     *((name, "decomposed") for name in CASES if name != "undecomposed"),
     *((name, "onnx") for name in CASES if name not in ("writes", "not-onnx", "undecomposed")),
+    *((name, "dynamo") for name in ("norms", "activations", "moves", "writes")),
 ]
 
 
@@ -190,6 +191,9 @@ def exact(model, x):
 def export(model, x, folder, route="pt2", **options):
     if route == "onnx":
         torch.onnx.export(model, (x,), folder / "net.onnx", dynamo=False, **options)
+        return folder / "net.onnx"
+    if route == "dynamo":
+        torch.onnx.export(model, (x,), folder / "net.onnx", dynamo=True, verbose=False)
         return folder / "net.onnx"
     program = torch.export.export(model, (x,), **options)
     program = program.run_decompositions() if route == "decomposed" else program
@@ -215,7 +219,7 @@ def test_matches_pytorch(refcnn, tmp_path, name, route):
     path = export(model, x, tmp_path, route)
     got = run(refcnn, path, x)
     # ONNX holds constants and attributes in float32.
-    assert_close(got, exact(model, x), 1e-5 if route == "onnx" else 1e-10)
+    assert_close(got, exact(model, x), 1e-5 if route in ("onnx", "dynamo") else 1e-10)
     assert_close(refcnn.outputs(path, tmp_path / "x.npy"), got, 1e-5)
     for converted in (tmp_path / "out.safetensors", tmp_path / "out.json"):
         refcnn("convert", path, converted)
