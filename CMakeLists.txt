@@ -27,6 +27,7 @@ refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
 refcnn_component(api api SEES models fast verify emit)
 refcnn_library()
+include(cmake/Embed.cmake)
 
 # Highway includes each kernel file again for each instruction set, by its bare name.
 target_include_directories(refcnn_fast PRIVATE engine/fast/kernels)

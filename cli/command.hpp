@@ -36,6 +36,7 @@ struct Command {
 Command run_command();
 Command inspect_command();
 Command convert_command();
+Command emit_c_command();
 Command bench_command();
 
 }  // namespace refcnn::cli

@@ -116,6 +116,14 @@ Shape same_padding(const Shape& input, const Shape& kernel, const Shape& stride,
   return padding;
 }
 
+Pad pad_of(const Shape& padding, PadMode mode) {
+  const auto middle = padding.begin() + std::ssize(padding) / 2;
+  Pad pad{{0, 0}, {0, 0}, mode};
+  pad.before.insert(pad.before.end(), padding.begin(), middle);
+  pad.after.insert(pad.after.end(), middle, padding.end());
+  return pad;
+}
+
 std::pair<int64_t, int64_t> slice_range(const Slice& op, int64_t size) {
   const int64_t low = op.step > 0 ? 0 : -1;
   const auto bound = [&](int64_t i) { return std::clamp(i < 0 ? i + size : i, low, size + low); };

@@ -18,6 +18,9 @@ int64_t padded_index(int64_t index, int64_t size, PadMode mode);
 Shape same_padding(const Shape& input, const Shape& kernel, const Shape& stride,
                    const Shape& dilation, bool extra_first = false);
 
+/// A convolution's `padding` as a layer of its own.
+Pad pad_of(const Shape& padding, PadMode mode);
+
 /// For each axis and each output position on it, the input position that is copied, or kOutside.
 using IndexMaps = std::vector<Shape>;
 IndexMaps index_maps(const Slice& op, const Shape& input);

@@ -113,9 +113,19 @@ std::vector<FusedLayer> fuse(const Graph& graph) {
       ending_at[id]->last = id;
     }
   }
+  // A constant that was folded in everywhere is no longer needed.
+  std::vector<bool> needed(graph.nodes.size());
+  for (const GraphOutput& output : graph.outputs) needed[output.node] = true;
+  for (const std::optional<FusedLayer>& layer : ending_at) {
+    if (!layer) continue;
+    for (const NodeId input : graph.nodes[layer->head].inputs) needed[input] = true;
+    if (layer->residual) needed[*layer->residual] = true;
+  }
   std::vector<FusedLayer> layers;
   for (std::optional<FusedLayer>& layer : ending_at) {
-    if (layer) layers.push_back(std::move(*layer));
+    if (layer && (needed[layer->last] || op_name(graph.nodes[layer->head].op) != "constant")) {
+      layers.push_back(std::move(*layer));
+    }
   }
   return layers;
 }

@@ -7,15 +7,14 @@
 namespace refcnn {
 namespace {
 
-/// Constants in a file are rounded to float32.
-bool is_near(double value, double wanted) { return std::abs(value - wanted) <= 1e-7 * wanted; }
-
 /// Each rule looks at one node and what it reads, and may replace its op and inputs.
 class Rewriter {
  public:
-  explicit Rewriter(Graph& graph) : nodes_(graph.nodes) {}
+  Rewriter(const Graph& graph, DType precision)
+      : nodes_(graph.nodes), rounding_(precision == DType::kFloat64 ? 1e-15 : 1e-7) {}
 
   void rewrite(Node& node) const {
+    if (std::holds_alternative<Binary>(node.op)) skip_repeats(node);
     if (std::holds_alternative<Binary>(node.op)) gated_activation(node);
     if (std::holds_alternative<Reshape>(node.op)) channel_shuffle(node);
     if (std::holds_alternative<Reduce>(node.op)) global_pool(node);
@@ -23,9 +22,9 @@ class Rewriter {
   }
 
   bool changes_nothing(const Node& node) const {
-    const bool keeps_order = std::holds_alternative<Reshape>(node.op) ||
-                             std::holds_alternative<AdaptivePool>(node.op) ||
-                             std::holds_alternative<Repeat>(node.op);
+    const bool keeps_order =
+        std::holds_alternative<Reshape>(node.op) || std::holds_alternative<AdaptivePool>(node.op) ||
+        std::holds_alternative<Repeat>(node.op) || std::holds_alternative<Concat>(node.op);
     return op_name(node.op) == "identity" ||
            (keeps_order && node.shape == nodes_[node.inputs[0]].shape);
   }
@@ -34,6 +33,10 @@ class Rewriter {
   template <class T>
   const T* op_of(NodeId id) const {
     return std::get_if<T>(&nodes_[id].op);
+  }
+
+  bool is_near(double value, double wanted) const {
+    return std::abs(value - wanted) <= rounding_ * wanted;
   }
 
   bool is(NodeId id, std::string_view name) const { return op_name(nodes_[id].op) == name; }
@@ -104,6 +107,19 @@ class Rewriter {
     return std::nullopt;
   }
 
+  /// x * gate.expand_as(x) broadcasts as well without the copy.
+  void skip_repeats(Node& node) const {
+    for (size_t i = 0; i < 2; ++i) {
+      const NodeId id = node.inputs[i];
+      if (op_of<Repeat>(id) == nullptr || nodes_[node.inputs[1 - i]].shape != node.shape) continue;
+      const Shape& before = nodes_[operand(id)].shape;
+      const auto broadcasts = [](int64_t from, int64_t to) { return from == 1 || from == to; };
+      if (std::equal(before.begin(), before.end(), nodes_[id].shape.begin(), broadcasts)) {
+        node.inputs[i] = operand(id);
+      }
+    }
+  }
+
   void gated_activation(Node& node) const {
     for (int depth = 0; depth < 2 && is_product(node); ++depth) {
       Product product;
@@ -171,6 +187,7 @@ class Rewriter {
   }
 
   const std::vector<Node>& nodes_;
+  double rounding_;
 };
 
 Graph without_unused(Graph graph) {
@@ -197,8 +214,8 @@ Graph without_unused(Graph graph) {
 
 }  // namespace
 
-Graph simplify(Graph graph) {
-  const Rewriter rewriter(graph);
+Graph simplify(Graph graph, DType precision) {
+  const Rewriter rewriter(graph, precision);
   std::vector<NodeId> stands_for(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     Node& node = graph.nodes[id];

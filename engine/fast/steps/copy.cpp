@@ -153,11 +153,7 @@ View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, 
 
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode) {
   if (std::count(padding.begin(), padding.end(), 0) == std::ssize(padding)) return from;
-  const auto middle = padding.begin() + std::ssize(padding) / 2;
-  Pad pad{{0, 0}, {0, 0}, mode};
-  pad.before.insert(pad.before.end(), padding.begin(), middle);
-  pad.after.insert(pad.after.end(), middle, padding.end());
-  return gathered(builder, from, index_maps(pad, from.shape));
+  return gathered(builder, from, index_maps(pad_of(padding, mode), from.shape));
 }
 
 }  // namespace refcnn::fast

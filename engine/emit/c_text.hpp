@@ -1,0 +1,35 @@
+// Names and numbers as C source.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "refcnn/tensor.hpp"
+
+namespace refcnn::emit {
+
+/// Safe both in a string literal and in a comment: anything doubtful is an octal escape.
+std::string escaped(std::string_view text);
+
+/// The shortest literal that reads back as `value` rounded to `dtype`.
+std::string literal(double value, DType dtype);
+
+/// `static const type name[] = {...};`, in lines of at most 100 columns.
+std::string array_definition(std::string_view type, std::string_view name,
+                             const std::vector<std::string>& items);
+
+/// "function(a, b);", indented and wrapped.
+std::string call_text(std::string_view function, const std::vector<std::string>& arguments);
+
+/// Hands out distinct identifiers that resemble layers' names.
+class Identifiers {
+ public:
+  /// The suffix keeps it apart from C's keywords, libm and the kernels.
+  std::string make(std::string_view name, std::string_view suffix);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+}  // namespace refcnn::emit

@@ -1,0 +1,19 @@
+// The C statements of each op.
+#pragma once
+
+#include "emit/writer.hpp"
+#include "passes/fuse.hpp"
+
+namespace refcnn::emit {
+
+struct Operand {
+  Value value;
+  /// Whether nothing reads its buffer after this layer, which may then write over it.
+  bool is_spent;
+};
+
+/// Writes the layer, but for its residual and its activation, and gives its result.
+Value write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
+                  const std::vector<Operand>& inputs);
+
+}  // namespace refcnn::emit
