@@ -14,7 +14,7 @@ endif()
 
 foreach(folder core image graph reference passes fast verify emit loaders models api cli)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(sources)
+  if(sources AND (REFCNN_CLI OR NOT folder STREQUAL cli))
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE refcnn_test_support)
     add_test(NAME ${folder} COMMAND test_${folder})
@@ -23,7 +23,9 @@ endforeach()
 
 add_subdirectory(fuzz)
 
-list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
-target_compile_definitions(test_cli PRIVATE
-                           REFCNN_COMMAND="${emulator} '$<TARGET_FILE:refcnn_command>'")
-add_dependencies(test_cli refcnn_command)
+if(REFCNN_CLI)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  target_compile_definitions(test_cli PRIVATE
+                             REFCNN_COMMAND="${emulator} '$<TARGET_FILE:refcnn_command>'")
+  add_dependencies(test_cli refcnn_command)
+endif()
