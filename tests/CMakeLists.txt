@@ -21,6 +21,17 @@ foreach(folder core image graph reference passes fast verify emit loaders models
   endif()
 endforeach()
 
+add_executable(test_c_interface api/c_interface_test.c)
+target_link_libraries(test_c_interface PRIVATE refcnn::refcnn $<$<BOOL:${UNIX}>:m>)
+set_target_properties(test_c_interface PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+add_test(NAME c_interface COMMAND test_c_interface
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/samples/fashion-mnist)
+
+add_executable(soak EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/soak.cpp)
+target_link_libraries(soak PRIVATE refcnn::refcnn Threads::Threads)
+target_compile_definitions(soak PRIVATE SAMPLE="${PROJECT_SOURCE_DIR}/samples/fashion-mnist/")
+set_target_properties(soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
 add_subdirectory(fuzz)
 
 if(REFCNN_CLI)

@@ -1,0 +1,130 @@
+/* The C interface, from C. It runs in samples/fashion-mnist. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "refcnn/refcnn.h"
+
+enum { kSide = 28, kPixels = kSide * kSide, kClasses = 10 };
+
+static int failures = 0;
+
+static void check(int passed, const char* text, int line) {
+  if (passed) return;
+  ++failures;
+  printf("line %d: %s (last error: %s)\n", line, text, refcnn_last_error());
+}
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+#define CHECK_OK(call) CHECK((call) == REFCNN_OK)
+#define CHECK_ERROR(call, part) \
+  CHECK((call) == REFCNN_ERROR && strstr(refcnn_last_error(), part) != NULL)
+
+static const char* const kGraph[] = {"graph", "model.json", NULL};
+static float sneaker[kPixels];
+static double expected[kClasses];
+
+static void test_checkpoint(void) {
+  refcnn_checkpoint* layers = NULL;
+  refcnn_tensor_info info = {0};
+  CHECK_OK(refcnn_checkpoint_open("sneaker-layers.npz", &layers));
+  CHECK(strcmp(refcnn_checkpoint_name(layers, 0), "input") == 0);
+  CHECK(refcnn_checkpoint_name(layers, 17) != NULL && refcnn_checkpoint_name(layers, 18) == NULL);
+  CHECK_OK(refcnn_checkpoint_info(layers, "pool1", &info));
+  CHECK(strcmp(info.name, "pool1") == 0 && info.rank == 4 && info.shape[1] == 24);
+  CHECK(info.count == 4704);
+  CHECK_OK(refcnn_checkpoint_floats(layers, "input", sneaker, kPixels));
+  CHECK_OK(refcnn_checkpoint_doubles(layers, "fc", expected, kClasses));
+  CHECK(fabs(sneaker[0] + 0.286 / 0.353) < 1e-6);
+
+  CHECK_ERROR(refcnn_checkpoint_info(layers, "pool3", &info), "did you mean");
+  CHECK_ERROR(refcnn_checkpoint_doubles(layers, "fc", expected, 9), "the array has 9");
+  CHECK_ERROR(refcnn_checkpoint_doubles(layers, "fc", NULL, kClasses), "NULL");
+  CHECK_ERROR(refcnn_checkpoint_doubles(NULL, "fc", expected, kClasses), "NULL");
+  refcnn_checkpoint_close(layers);
+
+  CHECK_ERROR(refcnn_checkpoint_open("absent.pth", &layers), "absent.pth");
+  CHECK(layers == NULL);
+  refcnn_checkpoint_close(layers);
+}
+
+static void check_scores(const refcnn_model* model, float* input) {
+  float scores[kClasses] = {0};
+  const refcnn_buffer in = {input, kPixels}, out = {scores, kClasses};
+  CHECK_OK(refcnn_model_run(model, &in, 1, &out, 1));
+  for (int i = 0; i < kClasses; ++i) CHECK(fabs(scores[i] - expected[i]) < 5e-5);
+}
+
+static void test_pictures(void) {
+  enum { kStride = 4 * kSide + 5 };
+  static uint8_t frame[kSide * kStride];
+  refcnn_image image = {frame, kSide, kSide, REFCNN_BGRA, kStride};
+  float input[kPixels] = {0};
+  refcnn_model* model = NULL;
+  CHECK_OK(refcnn_model_open("model.pth", kGraph, &model));
+  CHECK(refcnn_model_input(model, 0)->count == kPixels && refcnn_model_input(model, 1) == NULL);
+  CHECK(refcnn_model_output(model, 0)->shape[1] == kClasses);
+  CHECK(strcmp(refcnn_model_label(model, 7), "Sneaker") == 0 && !refcnn_model_label(model, 10));
+
+  for (int i = 0; i < kPixels; ++i) {
+    const int gray = (int)lround((sneaker[i] * 0.353 + 0.286) * 255);
+    memset(&frame[i / kSide * kStride + i % kSide * 4], gray, 3);
+  }
+  CHECK_OK(refcnn_model_prepare(model, &image, input, kPixels));
+  check_scores(model, input);
+  memset(input, 0, sizeof input);
+  CHECK_OK(refcnn_model_prepare_file(model, "pictures/sneaker.png", input, kPixels));
+  check_scores(model, input);
+
+  const refcnn_buffer whole = {input, kPixels}, part = {input, 5};
+  CHECK_ERROR(refcnn_model_run(model, &part, 1, &whole, 1), "784 elements, but the array has 5");
+  CHECK_ERROR(refcnn_model_run(model, &whole, 1, &part, 1), "10 elements, but the array has 5");
+  CHECK_ERROR(refcnn_model_run(model, &whole, 1, NULL, 0), "0 buffers");
+  image.format = 9;
+  CHECK_ERROR(refcnn_model_prepare(model, &image, input, kPixels), "pixel format");
+  refcnn_model_close(model);
+}
+
+static void test_memory(void) {
+  static char content[1 << 18];
+  const char* const options[] = {"graph", "model.json", "backend", "reference", NULL};
+  FILE* file = fopen("model.pth", "rb");
+  const size_t size = fread(content, 1, sizeof content, file);
+  fclose(file);
+  refcnn_model* model = NULL;
+  refcnn_checkpoint* weights = NULL;
+  CHECK(refcnn_checkpoint_open_memory(content, size / 2, &weights) == REFCNN_ERROR);
+  CHECK_OK(refcnn_checkpoint_open_memory(content, size, &weights));
+  CHECK_OK(refcnn_model_open_memory(content, size, options, &model));
+  memset(content, 0, size);
+  check_scores(model, sneaker);
+  CHECK(strcmp(refcnn_checkpoint_name(weights, 0), "conv1.weight") == 0);
+  refcnn_checkpoint_close(weights);
+  refcnn_model_close(model);
+}
+
+static void test_options(void) {
+  static const struct {
+    const char *key, *value, *error;
+  } wrong[] = {{"thread", "2", "did you mean 'threads'"},
+               {"threads", "2x", "not a count"},
+               {"threads", NULL, "value is NULL"},
+               {"backend", "gpu", "not fast or reference"}};
+  refcnn_model* model = NULL;
+  for (size_t i = 0; i < sizeof wrong / sizeof *wrong; ++i) {
+    const char* const options[] = {"graph", "model.json", wrong[i].key, wrong[i].value, NULL};
+    CHECK_ERROR(refcnn_model_open("model.pth", options, &model), wrong[i].error);
+  }
+  const char* const batch[] = {"graph", "model.json", "input-shape", "3x1x28x28", NULL};
+  CHECK_OK(refcnn_model_open("model.pth", batch, &model));
+  CHECK(refcnn_model_output(model, 0)->count == 30);
+  refcnn_model_close(model);
+}
+
+int main(void) {
+  test_checkpoint();
+  test_pictures();
+  test_memory();
+  test_options();
+  return failures != 0;
+}
