@@ -2,9 +2,11 @@ cmake_minimum_required(VERSION 3.21)
 project(refcnn VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Portable inference and port verification for small CNNs")
 
-option(REFCNN_CLI "Build the refcnn command" ON)
+option(REFCNN_CLI "Build the refcnn command" ${PROJECT_IS_TOP_LEVEL})
 option(REFCNN_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(REFCNN_TESTS "Build the tests" OFF)
+option(REFCNN_PYTHON "Build the Python package; needs nanobind and REFCNN_CLI" OFF)
+option(REFCNN_INSTALL "Add install and CPack rules" ${PROJECT_IS_TOP_LEVEL})
 set(REFCNN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
@@ -36,6 +38,15 @@ if(NOT MSVC)
   # the bits depend on the number of threads.
   target_compile_options(refcnn_fast PRIVATE -ffp-contract=off)
 endif()
+if(REFCNN_SANITIZE STREQUAL "thread")
+  # Races show only over thousands of runs, which unoptimised kernels would take hours for.
+  target_compile_options(refcnn_fast PRIVATE -O1)
+endif()
+if(MINGW)
+  # g++ for Windows spills AVX registers with aligned moves, to a stack that it has not aligned.
+  target_compile_options(refcnn_fast PRIVATE
+                         $<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
+endif()
 
 enable_testing()
 if(REFCNN_CLI)
@@ -47,4 +58,9 @@ endif()
 if(REFCNN_TESTS)
   add_subdirectory(tests)
 endif()
-include(cmake/Install.cmake)
+if(REFCNN_PYTHON)
+  add_subdirectory(python)
+endif()
+if(REFCNN_INSTALL)
+  include(cmake/Install.cmake)
+endif()

@@ -24,6 +24,9 @@ function(refcnn_component name folder)
   target_include_directories(refcnn_${name} PUBLIC ${forwarding} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(refcnn_${name} PUBLIC ${ARG_SEES} ${ARG_USES} PRIVATE ${ARG_PRIVATE})
   target_compile_definitions(refcnn_${name} PRIVATE REFCNN_BUILDING)
+  if(WIN32 AND BUILD_SHARED_LIBS)
+    target_compile_definitions(refcnn_${name} PRIVATE REFCNN_SHARED)
+  endif()
   set_property(GLOBAL APPEND PROPERTY REFCNN_COMPONENTS refcnn_${name})
 endfunction()
 
@@ -38,7 +41,17 @@ function(refcnn_library)
 
   add_library(refcnn ${fetched})
   add_library(refcnn::refcnn ALIAS refcnn)
-  target_link_libraries(refcnn PRIVATE ${components} INTERFACE Eigen3::Eigen)
+  # Install.cmake says what takes the place of these in an installed copy.
+  target_link_libraries(refcnn PRIVATE "$<BUILD_INTERFACE:${components}>"
+                        INTERFACE $<BUILD_INTERFACE:Eigen3::Eigen>)
   target_include_directories(refcnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(refcnn PUBLIC cxx_std_20)
+  # Before 1.0, a minor release may change the binary interface.
+  set_target_properties(refcnn PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(BUILD_SHARED_LIBS AND UNIX AND NOT APPLE)
+    set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(refcnn PRIVATE "LINKER:--version-script=${exports}")
+    set_target_properties(refcnn PROPERTIES LINK_DEPENDS ${exports})
+  endif()
 endfunction()

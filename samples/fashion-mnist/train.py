@@ -57,7 +57,7 @@ def read_split(folder: Path, split: str) -> tuple[np.ndarray, Tensor]:
     """The pictures and labels of "train" or "t10k"."""
     pictures = gzip.decompress((folder / f"{split}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((folder / f"{split}-labels-idx1-ubyte.gz").read_bytes())
-    pixels = np.frombuffer(pictures, np.uint8, offset=16).reshape(-1, 28, 28)
+    pixels: np.ndarray = np.frombuffer(pictures, np.uint8, offset=16).reshape(-1, 28, 28)
     return pixels, torch.tensor(np.frombuffer(labels, np.uint8, offset=8), dtype=torch.long)
 
 

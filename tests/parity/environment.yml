@@ -13,6 +13,9 @@ dependencies:
   - pillow
   - pytest
   - pip
+  - nanobind
+  - dask-core
+  - distributed
   - mypy
   - ruff
   - clang-tools=22
