@@ -1,5 +1,6 @@
 """The networks that are timed, saved in the form that each engine takes."""
 
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,9 @@ def lenet() -> nn.Module:
     features = [nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)]
     features += [nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     head = [nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)]
-    return nn.Sequential(*features, *head, nn.LogSoftmax(1))
+    # pnnx cannot convert modules whose names are only numbers.
+    parts = {"features": nn.Sequential(*features), "head": nn.Sequential(*head, nn.LogSoftmax(1))}
+    return nn.Sequential(OrderedDict(parts))
 
 
 def calibrated(name: str) -> tuple[nn.Module, torch.Tensor]:

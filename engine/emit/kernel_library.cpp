@@ -13,7 +13,8 @@ struct Definition {
   std::string_view text;
 };
 
-constexpr std::string_view kIdentifier = "abcdefghijklmnopqrstuvwxyz_0123456789";
+constexpr std::string_view kIdentifier =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
 
 /// A paragraph that opens with "/* name:" is a definition; the others are the files' own heads.
 std::vector<Definition> all_definitions() {

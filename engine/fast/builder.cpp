@@ -225,6 +225,7 @@ Program ProgramBuilder::finish() {
     }
   }
   for (const auto& action : when_placed_) action();
+  program_.weights.prefer_huge_pages();
   return std::move(program_);
 }
 

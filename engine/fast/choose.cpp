@@ -38,7 +38,7 @@ Estimate estimate(const Node& node, ConvAlgorithm algorithm, int64_t lanes) {
   const double moving = direct ? 0
                                : double(TUNE(wmove, 30)) / 10 * double(tiles * planes) *
                                      double(ceil_div(inputs, lanes) + output_vectors);
-  return {std::max(multiplying, double(weights) / kStreamRate) + moving, weights};
+  return {std::max(multiplying, double(weights) / (TUNE(rate, 25) / 10.0)) + moving, weights};
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ struct Executor::State {
     const int64_t floats = program->arena_floats + scratch_floats * threads;
     float* arena = memory.allocate(floats);
     std::fill_n(arena, floats, 0.0F);
+    memory.prefer_huge_pages();
     scratch = arena + program->arena_floats;
     for (const Buffer& buffer : program->buffers) {
       if (buffer.kind == Buffer::kInput || buffer.kind == Buffer::kOutput) {

@@ -41,11 +41,12 @@ void lower_gather(ProgramBuilder& builder, const GatherOp& op, NodeId id, float 
 }
 
 template <class SeparableOp>
-void lower_separable(ProgramBuilder& builder, const SeparableOp& op, NodeId id, bool largest) {
+void lower_separable(ProgramBuilder& builder, const SeparableOp& op, NodeId id, bool largest,
+                     const std::optional<Shape>& out = {}) {
   const Shape& in = builder.node(input_of(builder, id)).shape;
   std::vector<Taps> taps;
   for (size_t axis = 0; axis < in.size(); ++axis) {
-    taps.push_back(axis_taps(op, axis, in, builder.node(id).shape));
+    taps.push_back(axis_taps(op, axis, in, out.value_or(builder.node(id).shape)));
   }
   add_resample(builder, id, taps, largest);
 }
@@ -167,6 +168,16 @@ struct TaskLowering {
     const Destination destination = destination_of(builder, layer);
     add_product(builder, std::move(product), destination, kernel_name(op));
     builder.complete(layer.last, destination.out);
+  }
+
+  void operator()(const Reduce& op) const {
+    const Shape& in = builder.node(node.inputs[0]).shape;
+    const bool largest = op.kind == Reduce::kMax;
+    if (in.size() != 4 || op.dim != Shape{2, 3} || (!largest && op.kind != Reduce::kMean)) {
+      return lower(builder, op, layer.head);
+    }
+    const AdaptivePool pool{largest ? AdaptivePool::kMax : AdaptivePool::kAverage};
+    lower_separable(builder, pool, layer.head, largest, Shape{in[0], in[1], 1, 1});
   }
 
   void operator()(const BatchNorm& /*op*/) const {

@@ -11,15 +11,19 @@ namespace refcnn::fast {
 /// Floats in a cache line, which also holds the widest vector.
 constexpr std::int64_t kLine = 16;
 
-/// Hands out uninitialised floats on cache lines, and frees them all with itself. Large blocks ask
-/// for huge pages: weights stream through once a run, and would miss the TLB at every 4 KB.
+/// Hands out uninitialised floats on cache lines, and frees them all with itself.
 class FloatStore {
  public:
   float* allocate(std::int64_t count);
+  /// Lets the system move what has been filled to huge pages, in the background. They make a run a
+  /// few percent faster, but asking for them up front can make loading several times slower in a
+  /// virtual machine, whose host must first find the memory.
+  void prefer_huge_pages() const;
 
  private:
   struct Free {
     std::align_val_t alignment;
+    std::size_t bytes;
     void operator()(float* block) const { ::operator delete(block, alignment); }
   };
 

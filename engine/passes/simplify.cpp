@@ -17,7 +17,6 @@ class Rewriter {
     if (std::holds_alternative<Binary>(node.op)) skip_repeats(node);
     if (std::holds_alternative<Binary>(node.op)) gated_activation(node);
     if (std::holds_alternative<Reshape>(node.op)) channel_shuffle(node);
-    if (std::holds_alternative<Reduce>(node.op)) global_pool(node);
     if (std::holds_alternative<Conv>(node.op)) absorb_padding(node);
   }
 
@@ -156,15 +155,6 @@ class Rewriter {
     }
     node.op = std::move(select);
     node.inputs = {x};
-  }
-
-  void global_pool(Node& node) const {
-    const auto& reduce = std::get<Reduce>(node.op);
-    if (reduce.keepdim && node.shape.size() == 4 && reduce.dim == Shape{2, 3} &&
-        (reduce.kind == Reduce::kMean || reduce.kind == Reduce::kMax)) {
-      const auto kind = reduce.kind == Reduce::kMax ? AdaptivePool::kMax : AdaptivePool::kAverage;
-      node.op = AdaptivePool{kind, {1, 1}};
-    }
   }
 
   void absorb_padding(Node& node) const {

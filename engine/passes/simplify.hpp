@@ -6,7 +6,7 @@
 namespace refcnn {
 
 /// Drops unused layers and those that change nothing, and recognises what exporters spell out:
-/// SiLU, hardswish, GELU, channel shuffles, global pooling, and padding before a convolution. A
+/// SiLU, hardswish, GELU, channel shuffles, and padding before a convolution. A
 /// layer that replaces several has the name of the last. Constants must match to the rounding of
 /// `precision`.
 Graph simplify(Graph graph, DType precision = DType::kFloat32);

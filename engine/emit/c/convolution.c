@@ -3,6 +3,13 @@
  */
 #include "real.h"
 
+/* VECTOR_LOOP: keeps GCC from unrolling a short loop before it has vectorised it. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+#define VECTOR_LOOP _Pragma("GCC unroll 4")
+#else
+#define VECTOR_LOOP
+#endif
+
 /* dense_tile: up to 4 rows by 32 outputs. Called with constant sizes, its sums stay in registers.
  */
 static inline void dense_tile(real* restrict y, const real* restrict x, const real* restrict weight,
@@ -15,6 +22,7 @@ static inline void dense_tile(real* restrict y, const real* restrict x, const re
   for (long c = 0; c < inputs; ++c) {
     for (int r = 0; r < rows; ++r) {
       const real value = x[r * inputs + c];
+      VECTOR_LOOP
       for (int o = 0; o < width; ++o) sums[r][o] += value * weight[c * outputs + o];
     }
   }
@@ -69,17 +77,37 @@ static inline long source(const window* w, int transposed, long i, long k) {
   return at >= 0 && at < w->inputs ? at * w->step : -1;
 }
 
+/* add_block: adds what `count` inputs give to `width` outputs, which is a constant up to 16. */
+static inline void add_block(real* restrict y, const real* restrict x, long step, long count,
+                             const real* restrict weight, long outputs, int width) {
+  real sums[16];
+  for (int o = 0; o < width; ++o) sums[o] = y[o];
+  for (long i = 0; i < count; ++i) {
+    VECTOR_LOOP
+    for (int o = 0; o < width; ++o) sums[o] += x[i * step] * weight[i * outputs + o];
+  }
+  for (int o = 0; o < width; ++o) y[o] = sums[o];
+}
+
 /* add_tap: adds what one input pixel gives to all the outputs. */
 static inline void add_tap(real* restrict y, const real* restrict x, const real* restrict weight,
                            const convolution* c) {
-  if (c->inputs == 1 && c->outputs == 1) { /* Depthwise. */
-    for (long g = 0; g < c->groups; ++g) y[g] += x[g * c->channel_step] * weight[g];
+  const long step = c->channel_step, inputs = c->inputs, outputs = c->outputs;
+  if (inputs == 1 && outputs == 1 && step == 1) { /* Depthwise. */
+    long g = 0;
+    for (; g + 8 <= c->groups; g += 8) {
+      for (int o = 0; o < 8; ++o) y[g + o] += x[g + o] * weight[g + o];
+    }
+    for (; g < c->groups; ++g) y[g] += x[g] * weight[g];
     return;
   }
-  for (long g = 0; g < c->groups; ++g, y += c->outputs) {
-    for (long i = 0; i < c->inputs; ++i, x += c->channel_step, weight += c->outputs) {
-      for (long o = 0; o < c->outputs; ++o) y[o] += *x * weight[o];
-    }
+  for (long g = 0; g < c->groups; ++g, y += outputs, weight += inputs * outputs) {
+    const real* group = x + g * inputs * step;
+    long o = 0;
+    for (; o + 16 <= outputs; o += 16)
+      add_block(y + o, group, step, inputs, weight + o, outputs, 16);
+    for (; o + 4 <= outputs; o += 4) add_block(y + o, group, step, inputs, weight + o, outputs, 4);
+    for (; o < outputs; ++o) add_block(y + o, group, step, inputs, weight + o, outputs, 1);
   }
 }
 

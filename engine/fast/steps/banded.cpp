@@ -169,7 +169,7 @@ const float* depthwise_weights(ProgramBuilder& builder, const FusedLayer& layer)
     lane[0] = static_cast<float>(layer.shift[c]);
     for (int64_t tap = 0; tap < filters.taps; ++tap) {
       lane[(1 + tap) * lanes] =
-          static_cast<float>(filters.weights[c * filters.taps + tap] * layer.scale[c]);
+          static_cast<float>(filters.weight(c * filters.taps + tap) * layer.scale[c]);
     }
   }
   return packed;

@@ -63,7 +63,7 @@ Filters filters_of(const Op& op, const FusedLayer& layer, Tensor& storage) {
   storage =
       (conv != nullptr ? conv->weight : std::get<Linear>(op).weight).tensor.cast(DType::kFloat32);
   const Shape& shape = storage.shape();
-  return {storage.values<float>(),
+  return {storage.bytes(),
           shape[0],
           shape[1],
           element_count(shape, 2, storage.rank()),
@@ -124,7 +124,7 @@ void add_linear(ProgramBuilder& builder, const FusedLayer& layer) {
 void add_conv_transpose(ProgramBuilder& builder, const FusedLayer& layer) {
   const Node& node = builder.node(layer.head);
   const auto& op = std::get<ConvTranspose>(node.op);
-  const Tensor weights = op.weight.tensor.cast(DType::kFloat32);
+  const std::vector<float> weights = op.weight.tensor.to_vector<float>();
   const View unpadded = builder.view(node.inputs[0]);
   const Shape padding = phase_padding(op, unpadded.shape, node.shape);
   const View in = padded(builder, unpadded, padding, PadMode::kConstant);
@@ -150,16 +150,17 @@ void add_conv_transpose(ProgramBuilder& builder, const FusedLayer& layer) {
       const Offsets outer_offsets = std::exchange(tap_offsets, {});
       for (size_t i = 0; i < outer.size(); ++i) {
         for (const PhaseTap& tap : phase_taps(op, axis, phase[axis])) {
-          taps.push_back(outer[i] * weights.shape()[axis + 2] + tap.tap);
+          taps.push_back(outer[i] * op.weight.tensor.shape()[axis + 2] + tap.tap);
           tap_offsets.push_back(static_cast<std::int32_t>(
               outer_offsets[i] + (tap.shift + padding[axis]) * in.strides[axis + 2]));
         }
       }
     }
-    const std::vector<float> values = phase_weights(op, weights.values<float>(), taps);
+    const std::vector<float> values = phase_weights(op, weights, taps);
     Product product(
         builder, {builder.channels(in), windows.offsets(other_axes(in.rank(), {1})), tap_offsets},
-        {values, node.shape[1], in.shape[1] / op.groups, std::ssize(taps), op.groups, layer.scale},
+        {std::as_bytes(std::span(values)), node.shape[1], in.shape[1] / op.groups, std::ssize(taps),
+         op.groups, layer.scale},
         layer);
     add_product(builder, std::move(product), {out, residual, 1}, "transposed conv phase");
   } while (next_index(phase, phases));

@@ -35,12 +35,12 @@ void Filters::pack(const Panel& panel, int64_t lanes, float* packed) const {
     for (int64_t lane = 0; lane < count; ++lane) {
       const int64_t output = panel.first_output + lane;
       const int64_t input = output / (outputs / groups) * group_inputs - panel.first_input + first;
-      const float* from = weights.data() + (output * group_inputs + first) * taps;
+      const int64_t from = (output * group_inputs + first) * taps;
       const double factor = scale[output];
       for (int64_t tap = 0; tap < taps; ++tap) {
         float* to = packed + (tap * panel.inputs + input) * width + lane;
         for (int64_t c = 0; c < block; ++c) {
-          to[c * width] = static_cast<float>(from[c * taps + tap] * factor);
+          to[c * width] = static_cast<float>(weight(from + c * taps + tap) * factor);
         }
       }
     }

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/bytes.hpp"
 #include "fast/kernels/kernels.hpp"
 
 namespace refcnn::fast {
@@ -15,11 +16,16 @@ struct Panel {
 };
 
 struct Filters {
-  /// [outputs][inputs of one group][taps].
-  std::span<const float> weights;
+  /// Float32 [outputs][inputs of one group][taps]. A file often stores them unaligned, and asking
+  /// the tensor for floats would then keep an aligned copy of it for good.
+  std::span<const std::byte> weights;
   int64_t outputs, group_inputs, taps, groups;
   /// Folded into each output's weights as they are packed.
   std::span<const double> scale;
+
+  double weight(int64_t index) const {
+    return load_unaligned<float>(&weights[index * sizeof(float)]);
+  }
 
   /// Small groups share a panel, with zeros where an output does not read an input.
   std::vector<Panel> panels(const Kernels& kernels) const;

@@ -5,9 +5,9 @@
 
 namespace refcnn::fast {
 
-/// N x C x W becomes N x C x 1 x W.
+/// Adds axes of size 1 after the channels, until it is N x C x H x W.
 inline View as_images(View view) {
-  if (view.rank() == 3) {
+  while (view.rank() < 4) {
     view.shape.insert(view.shape.begin() + 2, 1);
     view.strides.insert(view.strides.begin() + 2, 0);
   }

@@ -41,7 +41,7 @@ Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
       bias_(padded_floats(builder, layer.shift)),
       activation_(layer.activation),
       lanes_(builder.kernels().lanes),
-      flops_(2 * std::ssize(source_.rows) * std::ssize(filters.weights)) {
+      flops_(2 * std::ssize(source_.rows) * filters.outputs * filters.group_inputs * filters.taps) {
   std::vector<Panel> distinct;  // Panels that read the same inputs share their columns.
   int64_t column_count = 0;
   for (const Panel& panel : panels_) {

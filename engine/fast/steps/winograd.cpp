@@ -27,6 +27,7 @@ struct Winograd {
   int64_t lanes, block_tiles;
   /// Between the tiles of a plane of inputs, and of products.
   int64_t input_stride, product_stride;
+  bool streams;
   Offsets input_rows, product_rows, columns;
 
   int64_t planes() const { return int64_t{m + 2} * (m + 2); }
@@ -38,6 +39,24 @@ struct Winograd {
   }
   int64_t scratch() const {
     return planes() * (plane_stride(input_stride) + plane_stride(product_stride));
+  }
+
+  /// Where the weights stay in the cache and the maps do not, the products fetch the rows that this
+  /// block will write and the next will read: one piece of one row for each of a block's `calls`.
+  Prefetch stream_ahead(const Context& context, int64_t n, Range block, int64_t call) const {
+    const int64_t rows = 2 * m + 2;
+    const int64_t pieces = std::ssize(panels) * planes() / rows;
+    const int64_t row = call / pieces;
+    if (row >= rows) return {};
+    const bool reads = row >= m;
+    const View& view = reads ? in : residual ? *residual : out;
+    const int64_t tile = reads ? block.last : block.first;
+    const int64_t y = tile / tiles_across() * m + (reads ? row - m - pad_top : row);
+    const int64_t count = block.size() * m * view.strides[3] / pieces;
+    return {context.at(view),
+            n * view.strides[0] + y * view.strides[2] +
+                tile % tiles_across() * m * view.strides[3] + call % pieces * count,
+            count};
   }
 
   void run_block(const Context& context, int64_t n, Range block, Range own_panels) const {
@@ -68,20 +87,12 @@ struct Winograd {
       const int64_t size = panel.inputs * panel.vectors * lanes;
       const float* first = weights + planes() * panel.inputs * panel.first_output;
       for (int64_t plane = 0; plane < planes(); ++plane) {
-        context.kernels.gemm({inputs.planes + plane * inputs.plane_stride,
-                              input_rows.data(),
-                              block.size(),
-                              columns.data(),
-                              panel.inputs,
-                              first + plane * size,
-                              panel.vectors,
-                              zeros,
-                              products.planes + plane * products.plane_stride,
-                              product_rows.data(),
-                              nullptr,
-                              nullptr,
-                              nullptr,
-                              {first, (plane + 1) * size, size}});
+        context.kernels.gemm({inputs.planes + plane * inputs.plane_stride, input_rows.data(),
+                              block.size(), columns.data(), panel.inputs, first + plane * size,
+                              panel.vectors, zeros, products.planes + plane * products.plane_stride,
+                              product_rows.data(), nullptr, nullptr, nullptr,
+                              streams ? stream_ahead(context, n, block, i * planes() + plane)
+                                      : Prefetch(first, (plane + 1) * size, size)});
       }
       context.kernels.winograd_output(
           {products, image_of<float>(context, out, n, panel.first_output),
@@ -157,6 +168,9 @@ void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, int m) {
   const int64_t tile_floats = step.planes() * (step.input_stride + step.product_stride);
   step.block_tiles = std::min(
       step.tiles(), std::max<int64_t>(TUNE(wfloats, 110000) / tile_floats / 6 * 6, TUNE(wmin, 25)));
+  step.streams = TUNE(stream, 1) &&
+                 step.planes() * filters.group_inputs * filters.outputs < 160'000 &&
+                 step.tiles() > step.block_tiles;
   step.input_rows = multiples(step.block_tiles, step.input_stride);
   step.product_rows = multiples(step.block_tiles, step.product_stride);
   step.columns = multiples(filters.group_inputs, 1);
