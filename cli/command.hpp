@@ -34,6 +34,7 @@ struct Command {
 };
 
 Command run_command();
+Command verify_command();
 Command inspect_command();
 Command convert_command();
 Command emit_c_command();

@@ -1,0 +1,17 @@
+// Describing an error that no known mistake reproduces.
+#pragma once
+
+#include <string>
+
+#include "reference/array.hpp"
+#include "verify/report.hpp"
+
+namespace refcnn::verify {
+
+/// A few sentences on where the values differ, and how. Some must be beyond their tolerance.
+std::string describe_pattern(const Array& expected, const Array& actual, const Array& tolerance);
+
+/// The plane that holds the element at `index`.
+Maps maps_around(const Array& expected, const Array& actual, int64_t index);
+
+}  // namespace refcnn::verify

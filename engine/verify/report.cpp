@@ -1,0 +1,101 @@
+#include "verify/report.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "verify/wording.hpp"
+
+namespace refcnn::verify {
+
+std::string verdict_of(const Report& report) {
+  const size_t count = report.layers.size();
+  const auto failed = std::count_if(report.layers.begin(), report.layers.end(),
+                                    [](const LayerResult& layer) { return !layer.ok; });
+  if (failed == 0) {
+    return fmt::format("The port is right: {} only by rounding.",
+                       count == 1 ? "the one layer compared differs"
+                                  : fmt::format("all {} layers compared differ", count));
+  }
+  return fmt::format("The port is wrong in {} of {} layer{} compared. The first to go wrong is {}.",
+                     failed, count, count == 1 ? "" : "s", report.findings.front().layer);
+}
+
+std::string fast_path_verdict(const Report& report) {
+  double error = 0;
+  for (const LayerResult& output : report.fast_path) {
+    if (!output.ok) return {};
+    error = std::max(error, output.max_abs_error);
+  }
+  if (report.fast_path.empty()) return {};
+  return fmt::format("refcnn's own fast back end agrees with its reference to {:.1e}.", error);
+}
+
+std::vector<Finding> grouped_findings(const Report& report) {
+  std::vector<Finding> groups;
+  std::vector<int> others;
+  for (const Finding& finding : report.findings) {
+    const auto group = std::find_if(groups.begin(), groups.end(), [&](const Finding& first) {
+      return first.cause == finding.cause && first.message == finding.message;
+    });
+    if (group != groups.end()) {
+      ++others[group - groups.begin()];
+    } else {
+      groups.push_back(finding);
+      others.push_back(0);
+    }
+  }
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (others[i] > 0) groups[i].layer += fmt::format(" and {} more", others[i]);
+  }
+  return groups;
+}
+
+std::string report_text(const Report& report) {
+  size_t width = 5;
+  for (const LayerResult& layer : report.layers) {
+    width = std::max(width, std::min<size_t>(printable(layer.name).size(), 60));
+  }
+  std::string text =
+      fmt::format("{:<{}}  {:>9}  {:>11}\n", "layer", width, "max error", "error/bound");
+  for (const LayerResult& layer : report.layers) {
+    text += fmt::format("{:<{}}  {:>9.1e}  {:>11.2g}  {}\n", printable(layer.name), width,
+                        layer.max_abs_error, layer.error_over_bound, layer.ok ? "ok" : "WRONG");
+  }
+  text += "\n";
+  if (const std::string fast = fast_path_verdict(report); !fast.empty()) text += fast + "\n";
+  text += printable(verdict_of(report)) + "\n";
+  for (const Finding& group : grouped_findings(report)) {
+    text += fmt::format("\n{}: {} [{}]\n", printable(group.layer), printable(group.message),
+                        group.cause);
+  }
+  return text;
+}
+
+std::string report_json(const Report& report) {
+  using Json = nlohmann::ordered_json;
+  const auto results = [](const std::vector<LayerResult>& layers) {
+    Json list = Json::array();
+    for (const LayerResult& layer : layers) {
+      list.push_back({{"name", layer.name},
+                      {"ok", layer.ok},
+                      {"max_abs_error", layer.max_abs_error},
+                      {"error_over_bound", layer.error_over_bound}});
+    }
+    return list;
+  };
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) {
+    findings.push_back(
+        {{"layer", finding.layer}, {"cause", finding.cause}, {"message", finding.message}});
+  }
+  const Json json = {{"ok", report.ok()},
+                     {"layers", results(report.layers)},
+                     {"findings", findings},
+                     {"fast_path", results(report.fast_path)},
+                     {"notes", report.notes}};
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace refcnn::verify

@@ -1,0 +1,268 @@
+#include "verify/search.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "verify/hypotheses.hpp"
+#include "verify/parallel.hpp"
+
+namespace refcnn::verify {
+namespace {
+
+/// Trials between two looks at the results. It is fixed, so that threads do not change them.
+constexpr size_t kBatch = 8;
+/// Work that nobody waits for. It lets a small network be searched in full.
+constexpr double kFreeWork = 3e9;
+
+bool shares_cause(const Hypothesis& a, const Hypothesis& b) {
+  return std::any_of(a.begin(), a.end(), [&](const Edit& x) {
+    return std::any_of(b.begin(), b.end(),
+                       [&](const Edit& y) { return x.mistake->cause == y.mistake->cause; });
+  });
+}
+
+bool shares_layer(const Hypothesis& a, const Hypothesis& b, int reach = 0) {
+  return std::any_of(a.begin(), a.end(), [&](const Edit& x) {
+    return std::any_of(b.begin(), b.end(),
+                       [&](const Edit& y) { return std::abs(x.node - y.node) <= reach; });
+  });
+}
+
+class Search {
+ public:
+  Search(const Failure& failure, const Hypothesis& earlier, double stretch_work, double budget)
+      : failure_(failure), earlier_(earlier), stretch_work_(stretch_work), budget_(budget) {
+    const Array& expected = failure.plain.result();
+    size_ = rms_of(Array(failure.traced.tensor));
+    rounding_ = rms_of(failure.plain.bound) * std::max(size_ / rms_of(expected), 1.0);
+    if (const std::optional<Array> actual = failure.traced.as(expected.shape)) {
+      plain_ = difference(expected, *actual);
+      rounding_ += rms_of(tolerance_of(Array(expected.shape), *actual, storage()));
+    }
+  }
+
+  double work() const { return work_; }
+
+  Diagnosis run() {
+    const std::vector<Candidate> candidates = candidates_at(plain_.rms);
+    if (const Hypothesis again = repeated(failure_.replay, failure_.stretch, earlier_);
+        !again.empty()) {
+      try_all({again});
+    }
+    try_all(ranked(candidates, 0, 0));
+    // A mistake that explains most of the error has probably a second one beside it.
+    try_pairs(1, 0.3, 0);
+    try_all(ranked(candidates, 1, 3));
+    try_pairs(2, 0.8, 1);
+    try_all(ranked(candidates, 4, 99));
+    const bool cut_short = work_ >= budget_;
+    try_pairs(tried_.size(), HUGE_VAL, 0);
+    if (fits_.empty()) return {.cut_short = cut_short};
+    look_for_rivals(candidates);
+    return conclude();
+  }
+
+ private:
+  struct Fit {
+    Hypothesis hypothesis;
+    double residual;
+    /// The residual, or the size of mere rounding if that is larger.
+    double misfit;
+    /// Rounded activations cannot be replayed to the last bit, so they fit more than they should.
+    bool loose;
+    double complexity;
+  };
+
+  Storage storage() const { return Storage(failure_.traced.tensor); }
+
+  std::vector<Candidate> candidates_at(double error) const {
+    return candidates_for(failure_.replay, failure_.stretch, error / size_);
+  }
+
+  static std::vector<Hypothesis> ranked(const std::vector<Candidate>& candidates, int from,
+                                        int to) {
+    std::vector<Hypothesis> chosen;
+    for (const Candidate& candidate : candidates) {
+      if (candidate.rank >= from && candidate.rank <= to) chosen.push_back(candidate.hypothesis);
+    }
+    return chosen;
+  }
+
+  bool is_done() const { return work_ >= budget_ || (solved_ && !seeks_rivals_); }
+
+  void try_all(const std::vector<Hypothesis>& hypotheses, bool remember = true) {
+    for (size_t first = 0; first < hypotheses.size() && !is_done(); first += kBatch) {
+      std::vector<Trial> trials(std::min(kBatch, hypotheses.size() - first));
+      parallel_for(trials.size(),
+                   [&](size_t i) { trials[i] = try_hypothesis(failure_, hypotheses[first + i]); });
+      for (size_t i = 0; i < trials.size(); ++i) {
+        work_ += trials[i].work;
+        if (remember) tried_.emplace(trials[i].residual.rms, hypotheses[first + i]);
+      }
+      std::stable_sort(trials.begin(), trials.end(), [](const Trial& a, const Trial& b) {
+        return a.residual.rms < b.residual.rms;
+      });
+      for (const Trial& trial : trials) confirm(trial);
+    }
+  }
+
+  /// Adds a second mistake to each of the best `count` that leave at most `share` of the error.
+  void try_pairs(size_t count, double share, int worst_rank) {
+    for (auto first = tried_.begin(); first != tried_.end() && count-- > 0; ++first) {
+      if (is_done() || !fits_.empty() || !(first->first <= share * plain_.rms)) return;
+      if (first->first == plain_.rms && std::isfinite(plain_.rms)) continue;
+      std::vector<Hypothesis> pairs;
+      for (Hypothesis& second : ranked(candidates_at(first->first), 0, worst_rank)) {
+        if (shares_cause(first->second, second)) continue;
+        second.insert(second.end(), first->second.begin(), first->second.end());
+        pairs.push_back(std::move(second));
+      }
+      work_ += 1e6 * double(failure_.stretch.size());
+      try_all(pairs, false);
+    }
+  }
+
+  /// Mistakes that give the same numbers lie mostly in the same layer or the next.
+  void look_for_rivals(std::vector<Candidate> candidates) {
+    std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& candidate) {
+      return candidate.hypothesis.size() == 1 &&
+             shares_layer(candidate.hypothesis, fits_[0].hypothesis, 1);
+    });
+    seeks_rivals_ = true;
+    const bool repeats = shares_cause(fits_[0].hypothesis, earlier_);
+    budget_ = work_ + (repeats ? 0.1 * kFreeWork : kFreeWork + 6 * stretch_work_);
+    try_all(ranked(candidates, 0, 3), false);
+  }
+
+  bool is_loose(const Hypothesis& hypothesis) const {
+    return std::any_of(hypothesis.begin(), hypothesis.end(), [&](const Edit& edit) {
+      const Layer layer = failure_.replay.layer(edit.node, {edit});
+      return layer.input_format || layer.output_format || layer.preparation.resize;
+    });
+  }
+
+  /// The cheap test before the bound is worked out: it must explain the error, not excuse it.
+  bool is_promising(const Difference& residual, bool loose) const {
+    if (!std::isfinite(residual.rms)) return false;
+    for (const Fit& fit : fits_) {
+      if (residual.rms > 2 * fit.residual) return false;
+    }
+    // Among few numbers, chance alone can take away a part of the error.
+    if (loose)
+      return residual.rms < (failure_.traced.tensor.size() < 100 ? 0.35 : 0.7) * plain_.rms;
+    return (residual.rms < 0.5 * plain_.rms || residual.max < 0.5 * plain_.max) &&
+           (residual.rms < 4 * rounding_ || residual.rms < 1e-2 * std::min(plain_.rms, size_));
+  }
+
+  void confirm(const Trial& trial) {
+    const bool loose = is_loose(trial.hypothesis);
+    if (!is_promising(trial.residual, loose)) return;
+    const std::vector<std::string> causes = causes_of(trial.hypothesis);
+    for (const Fit& fit : fits_) {
+      // Another variant of the same mistake adds nothing unless it is closer.
+      if (causes_of(fit.hypothesis) == causes && shares_layer(fit.hypothesis, trial.hypothesis) &&
+          trial.residual.rms >= (fit.loose ? 0.8 : 0.99) * fit.residual) {
+        return;
+      }
+    }
+    Outcome outcome = failure_.replay.run(failure_.stretch, trial.hypothesis, true);
+    work_ += 6 * stretch_work_;
+    const Array actual = *failure_.traced.as(outcome.result().shape);
+    const Array tolerance = tolerance_of(outcome.bound, actual, storage());
+    if (worst_element(outcome.result(), actual, tolerance).ratio > 1) return;
+
+    Hypothesis hypothesis = failure_.replay.effective(trial.hypothesis, outcome);
+    if (hypothesis.empty()) return;
+    const double floor = loose ? 0 : 0.05 * rms_of(tolerance);
+    const double complexity = complexity_of(hypothesis);
+    fits_.push_back({std::move(hypothesis), trial.residual.rms, std::max(trial.residual.rms, floor),
+                     loose, complexity});
+    solved_ |= !loose || trial.residual.rms < 0.1 * plain_.rms;
+    if (!solved_) budget_ = std::min(budget_, work_ + kFreeWork + 30 * stretch_work_);
+    if (best() == &fits_.back()) outcome_ = {fits_.size() - 1, std::move(outcome)};
+  }
+
+  /// Causes and fitted constants; one that the port has shown before counts for less.
+  double complexity_of(const Hypothesis& hypothesis) const {
+    std::map<std::string, double> costs;
+    for (const Edit& edit : hypothesis) {
+      costs[edit.mistake->cause] =
+          (shares_cause({edit}, earlier_) ? 0.5 : 1) + 0.75 * double(edit.constants.size());
+    }
+    double sum = 0;
+    for (const auto& [cause, cost] : costs) sum += cost;
+    return sum;
+  }
+
+  /// The simplest of those that fit about as well as any.
+  const Fit* best() const {
+    double least = HUGE_VAL;
+    for (const Fit& fit : fits_) least = std::min(least, fit.misfit);
+    const auto key = [&](const Fit& fit) {
+      return std::tuple(fit.misfit > 2 * least, fit.complexity, fit.residual);
+    };
+    return &*std::min_element(fits_.begin(), fits_.end(),
+                              [&](const Fit& a, const Fit& b) { return key(a) < key(b); });
+  }
+
+  Diagnosis conclude() {
+    const Fit& chosen = *best();
+    Diagnosis diagnosis{chosen.hypothesis};
+    diagnosis.outcome = &fits_[outcome_.first] == &chosen
+                            ? std::move(outcome_.second)
+                            : failure_.replay.run(failure_.stretch, chosen.hypothesis, true);
+    std::vector<const Fit*> named = {&chosen};
+    for (const Fit& fit : fits_) {
+      const auto is_like = [&](const Fit* other) {
+        return causes_of(other->hypothesis) == causes_of(fit.hypothesis) &&
+               shares_layer(other->hypothesis, fit.hypothesis);
+      };
+      if (fit.complexity > chosen.complexity || fit.residual > 2 * chosen.residual ||
+          std::any_of(named.begin(), named.end(), is_like)) {
+        continue;
+      }
+      named.push_back(&fit);
+      diagnosis.rivals.push_back(fit.hypothesis);
+    }
+    return diagnosis;
+  }
+
+  const Failure& failure_;
+  const Hypothesis& earlier_;
+  double stretch_work_, budget_, work_ = 0;
+  /// Root mean squares of the port's values, and of what rounding may do to them.
+  double size_, rounding_;
+  Difference plain_;
+  /// By their residuals.
+  std::multimap<double, Hypothesis> tried_;
+  std::vector<Fit> fits_;
+  /// That of the best fit so far, with its index.
+  std::pair<size_t, Outcome> outcome_;
+  bool solved_ = false, seeks_rivals_ = false;
+};
+
+}  // namespace
+
+Diagnosis Diagnoser::diagnose(const Failure& failure) {
+  double stretch_work = 0;
+  for (const NodeId id : failure.stretch) stretch_work += failure.replay.work_of(id);
+  // A short stretch has few candidates, and the common ones are tried whatever came before.
+  const double least = failure.stretch.size() <= 8 ? 30 * stretch_work : 3 * stretch_work;
+  const double runs = 100 + 10 * double(failure.stretch.size());
+  const double budget = std::max(std::min(runs * stretch_work + 3 * kFreeWork, work_left_), least);
+  Search search(failure, found_, stretch_work, budget);
+  Diagnosis diagnosis = search.run();
+  work_left_ -= search.work();
+  if (diagnosis.rivals.empty()) {
+    found_.insert(found_.end(), diagnosis.hypothesis.begin(), diagnosis.hypothesis.end());
+  }
+  return diagnosis;
+}
+
+std::vector<std::string> causes_of(const Hypothesis& hypothesis) {
+  std::set<std::string> causes;
+  for (const Edit& edit : hypothesis) causes.insert(edit.mistake->cause);
+  return {causes.begin(), causes.end()};
+}
+
+}  // namespace refcnn::verify

@@ -1,0 +1,27 @@
+// Trying one hypothesis against a port's numbers, and fitting its constants.
+#pragma once
+
+#include "verify/compare.hpp"
+#include "verify/trace.hpp"
+
+namespace refcnn::verify {
+
+/// A stretch whose last layer is not what the model gives.
+struct Failure {
+  const Replay& replay;
+  const Stretch& stretch;
+  const Traced& traced;
+  const Outcome& plain;
+};
+
+struct Trial {
+  /// With its constants fitted.
+  Hypothesis hypothesis;
+  /// What it leaves unexplained.
+  Difference residual;
+  double work = 0;
+};
+
+Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis);
+
+}  // namespace refcnn::verify

@@ -1,0 +1,258 @@
+#include "verify/verify.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "reference/reference.hpp"
+#include "verify/pattern.hpp"
+#include "verify/rounding.hpp"
+#include "verify/search.hpp"
+
+namespace refcnn::verify {
+namespace {
+
+constexpr size_t kMostMaps = 12;
+
+class Verifier {
+ public:
+  Verifier(const Graph& graph, const GivenInputs& inputs, bool diagnoses)
+      : graph_(graph), inputs_(inputs), replay_(graph, inputs), diagnoses_(diagnoses) {}
+
+  void run(const Trace& trace, Report& report) {
+    for (const auto& [id, traced] : trace) visit(id, traced);
+    std::stable_sort(findings_.begin(), findings_.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    for (auto& [id, finding] : findings_) report.findings.push_back(std::move(finding));
+    report.layers = std::move(layers_);
+    if (!unreached_.empty()) {
+      report.notes.push_back("not compared, for want of the input: " + listed(unreached_));
+    }
+    if (!inheriting_.empty()) {
+      report.notes.push_back("not judged, because an earlier fault may have reached them: " +
+                             listed(inheriting_));
+    }
+  }
+
+ private:
+  const std::string& name(NodeId id) const { return graph_.nodes[id].name; }
+
+  void visit(NodeId id, Traced traced) {
+    const Stretch stretch = replay_.stretch_to(id);
+    const Node& node = graph_.nodes[id];
+    if (!replay_.can_run(stretch)) {
+      if (!std::holds_alternative<Input>(node.op)) unreached_.push_back(node.name);
+      if (!traced.as(node.shape)) {
+        fail("'{}' is {} in the trace, but {} in the model", node.name,
+             shape_text(traced.tensor.shape()), shape_text(node.shape));
+      }
+      return adopt(id, traced, node.shape, false);
+    }
+    Outcome outcome;
+    try {
+      outcome = replay_.run(stretch, {}, true);
+    } catch (const Error&) {
+      if (findings_.empty()) throw;
+      // A size that went wrong earlier does not fit these layers.
+      inheriting_.push_back(node.name);
+      return adopt(id, traced, node.shape, true);
+    }
+    LayerResult result = compare(id, traced, outcome);
+    if (!result.ok && traced.channels_last && !std::holds_alternative<Input>(node.op)) {
+      // Some of a model's own layers have their channels last already.
+      if (LayerResult other = compare(id, {traced.tensor}, outcome); other.ok) {
+        result = std::move(other);
+        traced.channels_last = false;
+      }
+    }
+    bool explained = result.ok;
+    if (!result.ok && replay_.is_doubtful(stretch)) {
+      inheriting_.push_back(node.name);
+    } else {
+      if (!result.ok) explained = explain(stretch, traced, outcome);
+      maps_ += result.maps.expected.empty() ? 0 : 1;
+      layers_.push_back(std::move(result));
+    }
+    const Shape shape = outcome.result().shape;
+    replay_.settle(stretch, std::move(outcome), !explained);
+    adopt(id, traced, shape, !explained);
+  }
+
+  /// From here on the port's own values stand for the layer.
+  void adopt(NodeId id, const Traced& traced, const Shape& shape, bool unexplained) {
+    std::optional<Array> actual = traced.as(shape);
+    if (!actual) return replay_.set(id, {Array(shape)}, true);
+    // Ports differ in what they make of a NaN, so a layer that reads one is not to blame.
+    const bool finite = std::all_of(actual->values.begin(), actual->values.end(),
+                                    [](double value) { return std::isfinite(value); });
+    replay_.set(id, traced.signal(std::move(*actual), id),
+                !finite && (unexplained || !findings_.empty()));
+  }
+
+  LayerResult compare(NodeId id, const Traced& traced, const Outcome& outcome) const {
+    const Array& expected = outcome.result();
+    const std::optional<Array> actual = traced.as(expected.shape);
+    if (!actual) return {name(id), false, HUGE_VAL, HUGE_VAL};
+    const Worst worst = worst_element(expected, *actual,
+                                      tolerance_of(outcome.bound, *actual, Storage(traced.tensor)));
+    LayerResult result{name(id), worst.ratio <= 1, difference(expected, *actual).max, worst.ratio};
+    if (!result.ok && maps_ < kMostMaps) result.maps = maps_around(expected, *actual, worst.index);
+    return result;
+  }
+
+  /// Adds the findings. If a hypothesis fits, `outcome` becomes what that gives.
+  bool explain(const Stretch& stretch, const Traced& traced, Outcome& outcome) {
+    Diagnosis diagnosis;
+    if (diagnoses_) diagnosis = diagnoser_.diagnose({replay_, stretch, traced, outcome});
+    if (diagnosis.hypothesis.empty()) {
+      std::string message = pattern_text(stretch.back(), traced, outcome);
+      if (diagnoses_ && stretch.size() > 1) {
+        message += fmt::format(" The fault lies between {} and here{}. {}", name(stretch.front()),
+                               diagnosis.cut_short ? ", too far to try every known mistake" : "",
+                               what_to_dump(stretch));
+      }
+      add(stretch.back(), "unknown", message);
+      return false;
+    }
+    outcome = std::move(diagnosis.outcome);
+    const std::vector<std::string> causes = causes_of(diagnosis.hypothesis);
+    std::vector<std::string> rivals;
+    bool same_causes = true;
+    for (const Hypothesis& rival : diagnosis.rivals) {
+      rivals.push_back(summary(rival));
+      same_causes &= causes_of(rival) == causes;
+    }
+    const std::string advice = stretch.size() > 1 ? what_to_dump(stretch) : "Try another input.";
+    if (!same_causes) {
+      add(stretch.back(), "unknown",
+          fmt::format("the evidence fits several causes: {}, {}. {}", summary(diagnosis.hypothesis),
+                      listed(rivals, 4), advice));
+      return false;
+    }
+    for (const Edit& edit : diagnosis.hypothesis) {
+      std::vector<std::string> messages;
+      replay_.layer(edit.node, {edit}, &messages);
+      if (!rivals.empty()) {
+        messages[0] += fmt::format(" The evidence also fits {}. {}", listed(rivals, 4), advice);
+      }
+      add(edit.node, edit.mistake->cause, messages[0]);
+    }
+    return rivals.empty();
+  }
+
+  std::string pattern_text(NodeId id, const Traced& traced, const Outcome& outcome) const {
+    const Array& expected = outcome.result();
+    const std::optional<Array> actual = traced.as(expected.shape);
+    if (!actual) {
+      return fmt::format("it has the wrong size: {} where {} ({} values) is expected.",
+                         shape_text(traced.tensor.shape()), shape_text(expected.shape),
+                         expected.size());
+    }
+    std::string text = describe_pattern(
+        expected, *actual, tolerance_of(outcome.bound, *actual, Storage(traced.tensor)));
+    if (const auto given = inputs_.find(id); given != inputs_.end() && given->second.picture) {
+      const double steps = difference(expected, *actual).max / pixel_step(given->second);
+      if (steps < 4.5) {
+        text += fmt::format(
+            " That is at most {:.2g} of a pixel's 255 steps, as another JPEG decoder "
+            "or resizer would give; leave out --input to judge the rest.",
+            steps);
+      }
+    }
+    return text;
+  }
+
+  /// "bias-missing in conv1 and 3 more".
+  std::string summary(const Hypothesis& hypothesis) const {
+    std::string text;
+    for (const std::string& cause : causes_of(hypothesis)) {
+      std::vector<std::string> layers;
+      for (const Edit& edit : hypothesis) {
+        if (edit.mistake->cause == cause) layers.push_back(name(edit.node));
+      }
+      text += fmt::format("{}{} in {}", text.empty() ? "" : " with ", cause, listed(layers, 1));
+    }
+    return text;
+  }
+
+  /// Layers that cut the stretch into even parts, where no connection passes them by.
+  std::string what_to_dump(const Stretch& stretch) const {
+    constexpr size_t kMost = 4;
+    std::map<NodeId, NodeId> last_reader;
+    for (const NodeId id : stretch) {
+      for (const NodeId input : graph_.nodes[id].inputs) last_reader[input] = id;
+    }
+    std::vector<std::string> all, cuts;
+    NodeId reach = 0;
+    for (const NodeId id : std::span(stretch).first(stretch.size() - 1)) {
+      if (std::holds_alternative<Constant>(graph_.nodes[id].op)) continue;
+      all.push_back(name(id));
+      if (reach <= id) cuts.push_back(name(id));
+      reach = std::max(reach, last_reader[id]);
+    }
+    const std::vector<std::string>& from = cuts.size() >= kMost ? cuts : all;
+    std::vector<std::string> chosen;
+    const size_t count = std::min(kMost, from.size());
+    for (size_t i = 0; i < count; ++i) chosen.push_back(from[i * from.size() / count]);
+    return chosen.empty() ? "" : fmt::format("Dump {} as well.", listed(chosen));
+  }
+
+  void add(NodeId id, std::string cause, std::string message) {
+    findings_.push_back({id, {name(id), std::move(cause), std::move(message)}});
+  }
+
+  const Graph& graph_;
+  const GivenInputs& inputs_;
+  Replay replay_;
+  bool diagnoses_;
+  Diagnoser diagnoser_;
+  std::vector<LayerResult> layers_;
+  size_t maps_ = 0;
+  std::vector<std::pair<NodeId, Finding>> findings_;
+  std::vector<std::string> unreached_, inheriting_;
+};
+
+}  // namespace
+
+Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace) {
+  Report report;
+  Verifier(graph, inputs, true).run(align_trace(graph, inputs, trace, report.notes), report);
+  const bool only_inputs =
+      std::all_of(report.layers.begin(), report.layers.end(), [&](auto& layer) {
+        return layer.ok &&
+               std::holds_alternative<Input>(graph.nodes[*traced_layer(graph, layer.name)].op);
+      });
+  if (only_inputs) {
+    fail(
+        "the trace has nothing to compare: it needs a layer's output, and either the input or an "
+        "earlier layer{}",
+        inputs.empty() ? " (--input gives the input)" : "");
+  }
+  return report;
+}
+
+void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
+                      const std::vector<Tensor>& outputs, Report& report) {
+  // Most outputs are this close, relative to the largest, which saves deriving a bound.
+  constexpr double kClose = 2e-5;
+  const std::vector<Tensor> exact = run_reference(graph, inputs);
+  GivenInputs given;
+  for (size_t i = 0; i < inputs.size(); ++i) given[graph.inputs[i]] = {inputs[i]};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const GraphOutput& output = graph.outputs[i];
+    const Array expected(exact[i]);
+    const double error = difference(expected, Array(outputs[i])).max;
+    const double ratio = error == 0 ? 0 : error / (kClose * largest_magnitude(expected.values));
+    Report own{{{output.name, true, error, ratio}}};
+    if (ratio > 1) Verifier(graph, given, false).run({{output.node, {outputs[i]}}}, own);
+    report.fast_path.push_back({output.name, own.ok(), error, own.layers[0].error_over_bound});
+    if (own.ok()) continue;
+    report.findings.push_back(
+        {graph.nodes[output.node].name, "unknown",
+         "refcnn's own fast back end disagrees with its reference, which is a fault in refcnn and "
+         "not in the port: " +
+             own.findings[0].message});
+  }
+}
+
+}  // namespace refcnn::verify

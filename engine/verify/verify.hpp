@@ -1,0 +1,16 @@
+// Judging a port's trace layer by layer, each on the port's own inputs.
+#pragma once
+
+#include "verify/report.hpp"
+#include "verify/trace.hpp"
+
+namespace refcnn::verify {
+
+/// `inputs` may lack those that the trace holds. Throws where nothing can be compared.
+Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace);
+
+/// Adds the verdict on the outputs that refcnn's own fast back end gave for these inputs.
+void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
+                      const std::vector<Tensor>& outputs, Report& report);
+
+}  // namespace refcnn::verify
