@@ -2,22 +2,30 @@
 
 #include <algorithm>
 
-#include "fast/tune.hpp"
-
 namespace refcnn::fast {
 namespace {
 
 // Floats of weights that a core reads from memory in one cycle, while it computes.
 constexpr double kStreamRate = 2.5;
+// For each vector that goes into or comes out of Winograd's products.
+constexpr double kTransformCycles = 3;
 // Winograd's weights are larger than the file's. In all they may add as many floats as the model
 // has, and this many more.
 constexpr int64_t kGrowthAllowance = 3'000'000;
 
-bool winograd_applies(const Node& node, const Conv& conv) {
+int64_t tiles_of(const Node& node, int64_t m) {
+  return ceil_div(node.shape[2], m) * ceil_div(node.shape[3], m);
+}
+
+bool applies(const Node& node, ConvAlgorithm algorithm) {
+  if (algorithm == ConvAlgorithm::kDirect) return true;
+  const auto& conv = std::get<Conv>(node.op);
   const Shape ones = {1, 1};
   const Shape& weight = conv.weight.tensor.shape();
   return node.shape.size() == 4 && weight[2] == 3 && weight[3] == 3 && conv.groups == 1 &&
-         conv.stride == ones && conv.dilation == ones;
+         conv.stride == ones && conv.dilation == ones &&
+         (algorithm != ConvAlgorithm::kWinogradFewTiles ||
+          tiles_of(node, 4) <= WinogradFewTiles::kTiles);
 }
 
 struct Estimate {
@@ -25,20 +33,24 @@ struct Estimate {
   int64_t weights;
 };
 
-Estimate estimate(const Node& node, ConvAlgorithm algorithm, int64_t lanes) {
+Estimate estimate(const Node& node, ConvAlgorithm algorithm, const Kernels& kernels) {
   const int64_t inputs = std::get<Conv>(node.op).weight.tensor.shape()[1];
-  const int64_t output_vectors = ceil_div(node.shape[1], lanes);
+  const int64_t output_vectors = ceil_div(node.shape[1], kernels.lanes);
   const bool direct = algorithm == ConvAlgorithm::kDirect;
+  const bool few_tiles = algorithm == ConvAlgorithm::kWinogradFewTiles;
   const int64_t m = direct ? 1 : algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4;
   const int64_t planes = (m + 2) * (m + 2);
-  const int64_t tiles = node.shape[0] * ceil_div(node.shape[2], m) * ceil_div(node.shape[3], m);
-  const int64_t weights = planes * inputs * output_vectors * lanes;
-  // Two multiply-adds in a cycle. Each transformed vector costs about as much as a few dozen.
-  const double multiplying = double(tiles) * double(weights) / double(2 * lanes);
-  const double moving = direct ? 0
-                               : double(TUNE(wmove, 30)) / 10 * double(tiles * planes) *
-                                     double(ceil_div(inputs, lanes) + output_vectors);
-  return {std::max(multiplying, double(weights) / (TUNE(rate, 25) / 10.0)) + moving, weights};
+  const int64_t products = planes * tiles_of(node, m);
+  const int64_t weights = (few_tiles ? 9 : planes) * inputs * output_vectors * kernels.lanes;
+  // A core does two multiply-adds in a cycle. The few-tiles kernel always has 144, and about 90
+  // more for the weights; its 24 sums need 32 registers.
+  const int64_t operations = !few_tiles ? products : kernels.registers >= 32 ? 234 : 500;
+  const double multiplying = double(operations * inputs * output_vectors) / 2;
+  const int64_t transformed =
+      direct ? 0 : products * (ceil_div(inputs, kernels.lanes) + output_vectors);
+  const double cycles =
+      std::max(multiplying, double(weights) / kStreamRate) + kTransformCycles * double(transformed);
+  return {cycles, weights};
 }
 
 }  // namespace
@@ -51,9 +63,9 @@ std::map<NodeId, ConvAlgorithm> choose_algorithms(const Graph& graph, const Kern
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     room += parameters_of(node);
-    if (const auto* conv = std::get_if<Conv>(&node.op)) {
+    if (std::holds_alternative<Conv>(node.op)) {
       chosen[id] = ConvAlgorithm::kDirect;
-      if (winograd_applies(node, *conv)) candidates.push_back(id);
+      if (applies(node, ConvAlgorithm::kWinograd2)) candidates.push_back(id);
     }
   }
   // The largest maps gain the most for each weight, so they have the first claim on the room.
@@ -61,18 +73,21 @@ std::map<NodeId, ConvAlgorithm> choose_algorithms(const Graph& graph, const Kern
   std::stable_sort(candidates.begin(), candidates.end(),
                    [&](NodeId a, NodeId b) { return pixels(a) > pixels(b); });
   for (const NodeId id : candidates) {
-    const Estimate direct = estimate(graph.nodes[id], ConvAlgorithm::kDirect, kernels.lanes);
+    const Estimate direct = estimate(graph.nodes[id], ConvAlgorithm::kDirect, kernels);
     Estimate best = direct;
-    for (const ConvAlgorithm algorithm : {ConvAlgorithm::kWinograd2, ConvAlgorithm::kWinograd4}) {
-      const Estimate cost = estimate(graph.nodes[id], algorithm, kernels.lanes);
-      // A close call goes to the simpler way, which is more accurate and smaller.
-      if (cost.cycles < 0.9 * best.cycles && cost.weights - direct.weights <= room) {
+    for (const ConvAlgorithm algorithm :
+         {ConvAlgorithm::kWinograd2, ConvAlgorithm::kWinograd4, ConvAlgorithm::kWinogradFewTiles}) {
+      if (!applies(graph.nodes[id], algorithm)) continue;
+      const Estimate cost = estimate(graph.nodes[id], algorithm, kernels);
+      // A close call goes to the smaller weights.
+      const double margin = cost.weights > best.weights ? 0.9 : 1;
+      if (cost.cycles < margin * best.cycles && cost.weights - direct.weights <= room) {
         best = cost;
         chosen[id] = algorithm;
       }
     }
     room -= best.weights - direct.weights;
-    if (forced) chosen[id] = *forced;
+    if (forced && applies(graph.nodes[id], *forced)) chosen[id] = *forced;
   }
   return chosen;
 }

@@ -161,7 +161,7 @@ struct TaskLowering {
   void operator()(const Conv& op) const {
     if (const ConvAlgorithm algorithm = algorithms.at(layer.head);
         algorithm != ConvAlgorithm::kDirect) {
-      return add_winograd(builder, layer, algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4);
+      return add_winograd(builder, layer, algorithm);
     }
     Product product = conv_product(builder, layer, task.gate ? task.gate->x : node.inputs[0]);
     if (task.gate) product.add_gate(builder, builder.view(task.gate->gate));

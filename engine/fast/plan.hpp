@@ -12,7 +12,7 @@
 
 namespace refcnn {
 
-enum class ConvAlgorithm { kDirect, kWinograd2, kWinograd4 };
+enum class ConvAlgorithm { kDirect, kWinograd2, kWinograd4, kWinogradFewTiles };
 
 struct PlanOptions {
   /// One of instruction_sets(); the best where empty.

@@ -45,13 +45,14 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
   const std::pair<ConvAlgorithm, std::string> algorithms[] = {
       {ConvAlgorithm::kDirect, "conv 3x3"},
       {ConvAlgorithm::kWinograd2, "winograd 2x2"},
-      {ConvAlgorithm::kWinograd4, "winograd 4x4"}};
-  for (unsigned seed = 0; seed < 45; ++seed) {
+      {ConvAlgorithm::kWinograd4, "winograd 4x4"},
+      {ConvAlgorithm::kWinogradFewTiles, "winograd 4x4, few tiles"}};
+  for (unsigned seed = 0; seed < 60; ++seed) {
     GraphMaker maker(seed);
-    const int64_t side = seed < 6 ? 45 : 11;
-    NodeId x = maker.input({maker.between(1, 2), maker.between(1, 18), maker.between(3, side),
-                            maker.between(3, side)});
-    const int64_t outputs = maker.between(1, seed < 6 ? 20 : 90);
+    const int64_t side = seed % 4 == 3 ? 6 : seed < 8 ? 45 : 11;
+    NodeId x = maker.input({maker.between(1, 2), maker.between(1, side == 6 ? 70 : 18),
+                            maker.between(3, side), maker.between(3, side)});
+    const int64_t outputs = maker.between(1, seed < 8 ? 20 : 90);
     const Shape padding = {maker.between(0, 2), maker.between(0, 2), maker.between(0, 2),
                            maker.between(0, 2)};
     x = maker.add(Conv{maker.weight({outputs, maker.shape(x)[1], 3, 3}),
@@ -66,9 +67,9 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
     if (maker.chance(50))
       x = maker.add(make_unary(maker.chance(50) ? Unary::kRelu : Unary::kSilu), {x});
     const Graph graph = maker.finish({x});
-    const PlanOptions options{.algorithm = algorithms[seed % 3].first, .whole_batch = true};
+    const PlanOptions options{.algorithm = algorithms[seed % 4].first, .whole_batch = true};
     const std::vector<std::string> kernels = kernels_of(graph, options);
-    CHECK(std::count(kernels.begin(), kernels.end(), algorithms[seed % 3].second) == 1);
+    CHECK(std::count(kernels.begin(), kernels.end(), algorithms[seed % 4].second) == 1);
     check_against_reference(graph, seed, options);
   }
 }

@@ -18,6 +18,7 @@ Kernels make_kernels() {
                 : HWY_TARGET == HWY_NEON ? "neon"
                                          : "portable";
   kernels.lanes = kLanes;
+  kernels.registers = kHas32Registers ? 32 : 16;
   add_gemm(kernels);
   add_window(kernels);
   add_resample(kernels);

@@ -114,7 +114,7 @@ struct WinogradTiles {
   /// The image that is read or written.
   int64_t height, width, vectors;
   float* planes;
-  int64_t plane_stride, tile_stride;
+  int64_t plane_stride, tile_stride, vector_stride;
 };
 
 struct WinogradInput {
@@ -132,6 +132,20 @@ struct WinogradOutput {
   Pixels<const float> residual;
   const float* bias;
   const Activation* activation;
+};
+
+/// All 36 products of F(4x4, 3x3) for one vector of outputs, on a map of at most 4 tiles. With so
+/// few tiles, reading transformed weights from memory takes longer than transforming them each
+/// time.
+struct WinogradFewTiles {
+  static constexpr int kTiles = 4;
+  /// [vectors of channels][36][kTiles][lanes].
+  const float* inputs;
+  int64_t channels;
+  /// [channels][9][lanes].
+  const float* weights;
+  /// [36][kTiles][lanes].
+  float* products;
 };
 
 /// Rows of an elementwise operand. A `step` of 0 repeats one value along the row; else it is 1.
@@ -162,7 +176,7 @@ struct NormalizeCall {
 
 struct Kernels {
   std::string isa;
-  int lanes;
+  int lanes, registers;
   /// The most vectors that one GemmCall takes, and how many it is fastest with.
   int most_vectors, best_vectors;
   void (*gemm)(const GemmCall&);
@@ -173,6 +187,7 @@ struct Kernels {
   /// From [9][count] taps to [(m + 2)^2][count].
   void (*winograd_weights)(int m, const float* taps, int64_t count, float* planes);
   void (*winograd_input)(const WinogradInput&);
+  void (*winograd_few_tiles)(const WinogradFewTiles&);
   void (*winograd_output)(const WinogradOutput&);
   void (*elementwise)(const ElementwiseCall&);
   void (*normalize)(const NormalizeCall&);

@@ -116,7 +116,7 @@ void transform_inputs(const WinogradInput& call) {
       }
     }
     for (int64_t c = 0; c < tiles.vectors * kLanes; c += kLanes) {
-      float* plane = tiles.planes + t * tiles.tile_stride + c;
+      float* plane = tiles.planes + t * tiles.tile_stride + c / kLanes * tiles.vector_stride;
       transform_tile<kSide, kSide>(
           [&](int y, int x) REFCNN_LAMBDA { return load(pixels[y][x] + c); },
           [](auto& from, auto& to) REFCNN_LAMBDA { input_transform(from, to); },
@@ -139,7 +139,7 @@ void transform_outputs(const WinogradOutput& given) {
     const int64_t rows = std::min<int64_t>(kM, tiles.height - top);
     const int64_t columns = std::min<int64_t>(kM, tiles.width - left);
     for (int64_t c = 0; c < tiles.vectors * kLanes; c += kLanes) {
-      const float* plane = tiles.planes + t * tiles.tile_stride + c;
+      const float* plane = tiles.planes + t * tiles.tile_stride + c / kLanes * tiles.vector_stride;
       const Vec bias = load(call.bias + c);
       transform_tile<kSide, kM>(
           [&](int y, int x)
@@ -163,6 +163,73 @@ void transform_outputs(const WinogradOutput& given) {
   }
 }
 
+/// Value kPoint of weight_transform(), less its factor in kPointFactors. Halving the last two lets
+/// all four share two constants, which is all that the registers have room for.
+template <int kPoint>
+HWY_INLINE Vec at_point(Vec g0, Vec g1, Vec g2) {
+  if constexpr (kPoint == 0 || kPoint == 5) return kPoint == 0 ? g0 : g2;
+  const Vec even = kPoint < 3 ? hn::MulAdd(g2, splat(0.5F), g0) : hn::MulAdd(g0, splat(0.5F), g2);
+  return kPoint % 2 == 1 ? hn::MulAdd(g1, splat(kA), even) : hn::NegMulAdd(g1, splat(kA), even);
+}
+constexpr float kPointFactors[] = {1, -2.0F / 3, -2.0F / 3, 1.0F / 3, 1.0F / 3, 1};
+
+constexpr int kFewTiles = WinogradFewTiles::kTiles;
+constexpr int64_t kFewPlane = kFewTiles * kLanes;
+
+template <int kColumn>
+HWY_INLINE void add_products(const Vec (&row)[3], const float* inputs, Vec (&sums)[6][kFewTiles]) {
+  const Vec weight = at_point<kColumn>(row[0], row[1], row[2]);
+  REFCNN_UNROLL for (int t = 0; t < kFewTiles; ++t) {
+    const Vec x = splat(inputs[kColumn * kFewPlane + t * kLanes]);
+    sums[kColumn][t] = hn::MulAdd(x, weight, sums[kColumn][t]);
+  }
+  if constexpr (kColumn < 5) add_products<kColumn + 1>(row, inputs, sums);
+}
+
+/// Adds what the channels from `first` to `last` give to each row of planes from kRow on.
+template <int kRow>
+HWY_NOINLINE void add_plane_rows(const WinogradFewTiles& call, int64_t first, int64_t last) {
+  float* products = call.products + kRow * 6 * kFewPlane;
+  Vec sums[6][kFewTiles];
+  REFCNN_UNROLL for (int i = 0; i < 6 * kFewTiles; ++i) {
+    sums[i / kFewTiles][i % kFewTiles] = load(products + i * kLanes);
+  }
+  const float* taps = call.weights + first * 9 * kLanes;
+  // Each of the six rows fetches a sixth of the weights that come two rounds later.
+  std::uintptr_t ahead = Prefetch(taps, (last - first) * 9 * kLanes * (12 + kRow) / 6, 0).address;
+  for (int64_t block = first; block < last; block += kLanes) {
+    const float* inputs = call.inputs + (block / kLanes * 36 + kRow * 6) * kFewPlane;
+    for (const float* end = inputs + std::min(kLanes, last - block); inputs != end;
+         ++inputs, taps += 9 * kLanes) {
+      Vec row[3];
+      REFCNN_UNROLL for (int x = 0; x < 3; ++x) {
+        row[x] = at_point<kRow>(load(taps + x * kLanes), load(taps + (3 + x) * kLanes),
+                                load(taps + (6 + x) * kLanes));
+      }
+      REFCNN_UNROLL for (int i = 0; i < 2; ++i, ahead += 3 * kLanes) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      }
+      add_products<0>(row, inputs, sums);
+    }
+  }
+  REFCNN_UNROLL for (int i = 0; i < 6 * kFewTiles; ++i) {
+    store(sums[i / kFewTiles][i % kFewTiles], products + i * kLanes);
+  }
+  if constexpr (kRow < 5) add_plane_rows<kRow + 1>(call, first, last);
+}
+
+void winograd_few_tiles(const WinogradFewTiles& call) {
+  constexpr int64_t kRound = 32;  // Channels whose weights stay in the first-level cache.
+  std::fill_n(call.products, 36 * kFewPlane, 0.0F);
+  for (int64_t first = 0; first < call.channels; first += kRound) {
+    add_plane_rows<0>(call, first, std::min(first + kRound, call.channels));
+  }
+  for (int64_t i = 0; i < 36 * kFewPlane; i += kLanes) {
+    const float factor = kPointFactors[i / kFewPlane / 6] * kPointFactors[i / kFewPlane % 6];
+    store(load(call.products + i) * splat(factor), call.products + i);
+  }
+}
+
 void winograd_weights(int m, const float* taps, int64_t count, float* planes) {
   (m == 2 ? transform_weights<2> : transform_weights<4>)(taps, count, planes);
 }
@@ -180,6 +247,7 @@ void winograd_output(const WinogradOutput& call) {
 void add_winograd(Kernels& kernels) {
   kernels.winograd_weights = winograd_weights;
   kernels.winograd_input = winograd_input;
+  kernels.winograd_few_tiles = winograd_few_tiles;
   kernels.winograd_output = winograd_output;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
 #include "fast/steps/image.hpp"
@@ -11,28 +10,97 @@
 namespace refcnn::fast {
 namespace {
 
-/// A block of tiles is transformed into scratch memory. Then, for each panel of outputs, each plane
-/// is multiplied by its weights, and the products are transformed back.
-struct Winograd {
+/// Where the planes of some tiles lie in scratch memory.
+struct Planes {
+  float* first;
+  int64_t plane_stride, tile_stride, vector_stride;
+};
+
+/// The transforms of a layer's input and output, around its products.
+struct Transforms {
   int m;
+  int64_t lanes;
   View in, out;
   std::optional<View> residual;
   int64_t pad_top, pad_left;
-  std::vector<Panel> panels;
-  /// [panel][plane][input][output in the panel].
-  const float* weights;
   const float* bias;
+  /// As many as a pixel of the input, or a panel, has.
   const float* zeros;
   Activation activation;
-  int64_t lanes, block_tiles;
-  /// Between the tiles of a plane of inputs, and of products.
-  int64_t input_stride, product_stride;
-  bool streams;
-  Offsets input_rows, product_rows, columns;
 
   int64_t planes() const { return int64_t{m + 2} * (m + 2); }
   int64_t tiles_across() const { return ceil_div(out.shape[3], m); }
   int64_t tiles() const { return ceil_div(out.shape[2], m) * tiles_across(); }
+
+  WinogradTiles tiles_of(const View& image, Range block, int64_t vectors, const Planes& at) const {
+    return {m,       block.first, block.size(),    tiles_across(), image.shape[2],  image.shape[3],
+            vectors, at.first,    at.plane_stride, at.tile_stride, at.vector_stride};
+  }
+
+  void read(const Context& context, int64_t n, Range block, const Planes& to) const {
+    context.kernels.winograd_input({tiles_of(in, block, ceil_div(in.shape[1], lanes), to),
+                                    image_of<const float>(context, in, n), pad_top, pad_left,
+                                    zeros});
+  }
+
+  void write(const Context& context, int64_t n, Range block, const Panel& panel,
+             const Planes& from) const {
+    const int64_t channel = panel.first_output;
+    context.kernels.winograd_output(
+        {tiles_of(out, block, panel.vectors, from), image_of<float>(context, out, n, channel),
+         residual ? image_of<const float>(context, *residual, n, channel) : Pixels<const float>{},
+         bias + channel, &activation});
+  }
+};
+
+Offsets multiples(int64_t count, int64_t step) { return View{0, 0, {count}, {step}}.offsets({0}); }
+
+/// A block of tiles is transformed into scratch memory. Then, for each panel of outputs, each plane
+/// is multiplied by weights that were transformed in advance, and the products are transformed
+/// back.
+struct Blocked : Transforms {
+  std::vector<Panel> panels;
+  /// [panel][plane][input][output in the panel].
+  const float* weights;
+  /// Between the tiles of a plane of inputs, and of products.
+  int64_t input_stride, product_stride = 0;
+  int64_t block_tiles;
+  /// Whether the maps, and not the weights, are what must come from beyond the cache.
+  bool fetches_maps;
+  Offsets input_rows, product_rows, columns;
+
+  Blocked(ProgramBuilder& builder, const Transforms& transforms, const Filters& filters)
+      : Transforms(transforms),
+        panels(filters.panels(builder.kernels())),
+        input_stride(round_up(filters.group_inputs, lanes)) {
+    const int64_t per_output = planes() * filters.group_inputs;
+    float* transformed = builder.weights(per_output * round_up(filters.outputs, lanes));
+    std::vector<float> taps;
+    for (const Panel& panel : panels) {
+      product_stride = std::max(product_stride, panel.vectors * lanes);
+      const int64_t count = panel.inputs * panel.vectors * lanes;
+      taps.resize(filters.taps * count);
+      filters.pack(panel, lanes, taps.data());
+      builder.kernels().winograd_weights(m, taps.data(), count,
+                                         transformed + per_output * panel.first_output);
+    }
+    weights = transformed;
+    // A block's planes should fill under half of the second-level cache, unless it would then have
+    // too few tiles to pay for reading the weights.
+    constexpr int64_t kBlockFloats = 110'000;
+    constexpr int64_t kLeastTiles = 25;
+    constexpr int64_t kCachedWeights = 160'000;
+    constexpr int64_t kCachedMaps = 1'000'000;
+    const int64_t fitting =
+        TUNE(wfloats, kBlockFloats) / (planes() * (input_stride + product_stride)) / 6 * 6;
+    block_tiles = std::min(tiles(), std::max(fitting, TUNE(wmin, kLeastTiles)));
+    fetches_maps = TUNE(stream, 1) && per_output * filters.outputs < kCachedWeights &&
+                   element_count(in.shape) + element_count(out.shape) > kCachedMaps;
+    input_rows = multiples(block_tiles, input_stride);
+    product_rows = multiples(block_tiles, product_stride);
+    columns = multiples(filters.group_inputs, 1);
+  }
+
   // An odd number of lines, so that a tile's planes do not fall into one cache set.
   int64_t plane_stride(int64_t stride) const {
     return round_up(block_tiles * stride, 2 * kLine) + kLine;
@@ -41,150 +109,136 @@ struct Winograd {
     return planes() * (plane_stride(input_stride) + plane_stride(product_stride));
   }
 
-  /// Where the weights stay in the cache and the maps do not, the products fetch the rows that this
-  /// block will write and the next will read: one piece of one row for each of a block's `calls`.
-  Prefetch stream_ahead(const Context& context, int64_t n, Range block, int64_t call) const {
+  /// One piece, for each of a block's products, of the rows that it will write and the next will
+  /// read.
+  Prefetch rows_ahead(const Context& context, int64_t n, Range block, int64_t product) const {
     const int64_t rows = 2 * m + 2;
     const int64_t pieces = std::ssize(panels) * planes() / rows;
-    const int64_t row = call / pieces;
+    const int64_t row = product / pieces;
     if (row >= rows) return {};
     const bool reads = row >= m;
     const View& view = reads ? in : residual ? *residual : out;
     const int64_t tile = reads ? block.last : block.first;
     const int64_t y = tile / tiles_across() * m + (reads ? row - m - pad_top : row);
+    const int64_t x = tile % tiles_across() * m;
     const int64_t count = block.size() * m * view.strides[3] / pieces;
-    return {context.at(view),
-            n * view.strides[0] + y * view.strides[2] +
-                tile % tiles_across() * m * view.strides[3] + call % pieces * count,
-            count};
+    const int64_t start = n * view.strides[0] + y * view.strides[2] + x * view.strides[3];
+    return {context.at(view), start + product % pieces * count, count};
   }
 
   void run_block(const Context& context, int64_t n, Range block, Range own_panels) const {
-    const WinogradTiles inputs{m,
-                               block.first,
-                               block.size(),
-                               tiles_across(),
-                               in.shape[2],
-                               in.shape[3],
-                               ceil_div(in.shape[1], lanes),
-                               context.scratch,
-                               plane_stride(input_stride),
-                               input_stride};
-    context.kernels.winograd_input(
-        {inputs, image_of<const float>(context, in, n), pad_top, pad_left, zeros});
+    const Planes inputs{context.scratch, plane_stride(input_stride), input_stride, lanes};
+    const Planes products{inputs.first + planes() * inputs.plane_stride,
+                          plane_stride(product_stride), product_stride, lanes};
+    read(context, n, block, inputs);
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
-      const WinogradTiles products{m,
-                                   block.first,
-                                   block.size(),
-                                   tiles_across(),
-                                   out.shape[2],
-                                   out.shape[3],
-                                   panel.vectors,
-                                   inputs.planes + planes() * inputs.plane_stride,
-                                   plane_stride(product_stride),
-                                   product_stride};
       const int64_t size = panel.inputs * panel.vectors * lanes;
       const float* first = weights + planes() * panel.inputs * panel.first_output;
       for (int64_t plane = 0; plane < planes(); ++plane) {
-        context.kernels.gemm({inputs.planes + plane * inputs.plane_stride, input_rows.data(),
+        const Prefetch next = fetches_maps ? rows_ahead(context, n, block, i * planes() + plane)
+                                           : Prefetch(first, (plane + 1) * size, size);
+        context.kernels.gemm({inputs.first + plane * inputs.plane_stride, input_rows.data(),
                               block.size(), columns.data(), panel.inputs, first + plane * size,
-                              panel.vectors, zeros, products.planes + plane * products.plane_stride,
-                              product_rows.data(), nullptr, nullptr, nullptr,
-                              streams ? stream_ahead(context, n, block, i * planes() + plane)
-                                      : Prefetch(first, (plane + 1) * size, size)});
+                              panel.vectors, zeros, products.first + plane * products.plane_stride,
+                              product_rows.data(), nullptr, nullptr, nullptr, next});
       }
-      context.kernels.winograd_output(
-          {products, image_of<float>(context, out, n, panel.first_output),
-           residual ? image_of<const float>(context, *residual, n, panel.first_output)
-                    : Pixels<const float>{},
-           bias + panel.first_output, &activation});
+      write(context, n, block, panel, products);
     }
   }
 
   void operator()(const Context& context) const {
     // With few tiles the weights are the larger part, so threads share those, and each transforms
     // the input for itself.
+    constexpr int64_t kFewTilesEach = 12;
+    const Range all_panels{0, std::ssize(panels)};
     const bool by_panels =
-        tiles() <= TUNE(wpanel, 24) * context.parts / 2 && std::ssize(panels) >= context.parts;
+        tiles() <= kFewTilesEach * context.parts && all_panels.size() >= context.parts;
     const Range mine = by_panels ? Range{0, tiles()} : context.share(tiles());
-    const Range own_panels =
-        by_panels ? context.share(std::ssize(panels)) : Range{0, std::ssize(panels)};
     const int64_t blocks = ceil_div(mine.size(), block_tiles);
     for (int64_t n = 0; n < in.shape[0]; ++n) {
       for (int64_t i = 0; i < blocks; ++i) {
         const Range block{mine.first + mine.size() * i / blocks,
                           mine.first + mine.size() * (i + 1) / blocks};
-        run_block(context, n, block, own_panels);
+        run_block(context, n, block, by_panels ? context.share(all_panels.size()) : all_panels);
       }
     }
   }
 };
 
-const float* transformed_weights(ProgramBuilder& builder, const Filters& filters,
-                                 const Winograd& step) {
-  const int64_t per_output = step.planes() * filters.group_inputs;
-  float* weights = builder.weights(per_output * round_up(filters.outputs, step.lanes));
-  std::vector<float> taps;
-  for (const Panel& panel : step.panels) {
-    const int64_t count = panel.inputs * panel.vectors * step.lanes;
-    taps.resize(filters.taps * count);
-    filters.pack(panel, step.lanes, taps.data());
-    builder.kernels().winograd_weights(step.m, taps.data(), count,
-                                       weights + per_output * panel.first_output);
-  }
-  return weights;
-}
+/// The whole map is one block, and the kernel transforms the weights as it reads them.
+struct FewTiles : Transforms {
+  const float* weights;
 
-Offsets multiples(int64_t count, int64_t step) { return View{0, 0, {count}, {step}}.offsets({0}); }
+  FewTiles(ProgramBuilder& builder, const Transforms& transforms, Filters filters)
+      : Transforms(transforms) {
+    filters.group_inputs *= filters.taps;  // Keeps each channel's taps together.
+    filters.taps = 1;
+    float* packed = builder.weights(filters.group_inputs * round_up(filters.outputs, lanes));
+    for (int64_t first = 0; first < filters.outputs; first += lanes) {
+      filters.pack({first, 1, 0, filters.group_inputs}, lanes,
+                   packed + first * filters.group_inputs);
+    }
+    weights = packed;
+  }
+
+  int64_t vector_floats() const { return planes() * WinogradFewTiles::kTiles * lanes; }
+  int64_t scratch() const { return (1 + ceil_div(in.shape[1], lanes)) * vector_floats(); }
+
+  void operator()(const Context& context) const {
+    const Planes products{context.scratch, WinogradFewTiles::kTiles * lanes, lanes,
+                          vector_floats()};
+    Planes inputs = products;
+    inputs.first += vector_floats();
+    const Range mine = context.share(ceil_div(out.shape[1], lanes));
+    for (int64_t n = 0; n < in.shape[0]; ++n) {
+      read(context, n, {0, tiles()}, inputs);
+      for (int64_t first = mine.first * lanes; first < mine.last * lanes; first += lanes) {
+        context.kernels.winograd_few_tiles(
+            {inputs.first, in.shape[1], weights + first * 9 * in.shape[1], products.first});
+        write(context, n, {0, tiles()}, {first, 1}, products);
+      }
+    }
+  }
+};
 
 }  // namespace
 
-void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, int m) {
+void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorithm algorithm) {
   const Node& node = builder.node(layer.head);
   const auto& conv = std::get<Conv>(node.op);
-  Winograd step{m, builder.pixels(node.inputs[0])};
+  const Kernels& kernels = builder.kernels();
+  Transforms transforms{algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4, kernels.lanes,
+                        builder.pixels(node.inputs[0])};
   if (conv.padding_mode == PadMode::kConstant) {
-    step.pad_top = conv.padding[0];
-    step.pad_left = conv.padding[1];
+    transforms.pad_top = conv.padding[0];
+    transforms.pad_left = conv.padding[1];
   } else {
-    step.in = padded(builder, step.in, conv.padding, conv.padding_mode);
+    transforms.in = padded(builder, transforms.in, conv.padding, conv.padding_mode);
   }
-  if (layer.residual) step.residual = builder.pixels(*layer.residual);
-  step.out = builder.allocate_pixels_for(layer.last);
+  const Destination destination = destination_of(builder, layer);
+  transforms.out = destination.out;
+  transforms.residual = destination.residual;
+  transforms.bias = padded_floats(builder, layer.shift);
+  transforms.zeros =
+      builder.zeros(transforms.in.shape[1] + kernels.most_vectors * transforms.lanes);
+  transforms.activation = Activation(layer.activation);
 
+  std::vector<View> used = {transforms.in};
+  destination.add_views(used);
+  const int64_t flops = flops_of(builder.graph(), node);
+  const auto add = [&](const auto& step, const char* kernel) {
+    builder.add({{"", kernel, flops}, step, flops / (8 * step.lanes), step.scratch()}, used);
+  };
   Tensor storage;
   const Filters filters = filters_of(node.op, layer, storage);
-  step.lanes = builder.kernels().lanes;
-  step.panels = filters.panels(builder.kernels());
-  step.weights = transformed_weights(builder, filters, step);
-  step.bias = padded_floats(builder, layer.shift);
-  step.activation = Activation(layer.activation);
-  step.input_stride = round_up(filters.group_inputs, step.lanes);
-  for (const Panel& panel : step.panels) {
-    step.product_stride = std::max(step.product_stride, panel.vectors * step.lanes);
+  if (algorithm == ConvAlgorithm::kWinogradFewTiles) {
+    add(FewTiles(builder, transforms, filters), "winograd 4x4, few tiles");
+  } else {
+    add(Blocked(builder, transforms, filters), transforms.m == 2 ? "winograd 2x2" : "winograd 4x4");
   }
-  step.zeros = builder.zeros(std::max(step.input_stride, step.product_stride));
-  const int64_t tile_floats = step.planes() * (step.input_stride + step.product_stride);
-  step.block_tiles = std::min(
-      step.tiles(), std::max<int64_t>(TUNE(wfloats, 110000) / tile_floats / 6 * 6, TUNE(wmin, 25)));
-  step.streams = TUNE(stream, 1) &&
-                 step.planes() * filters.group_inputs * filters.outputs < 160'000 &&
-                 step.tiles() > step.block_tiles;
-  step.input_rows = multiples(step.block_tiles, step.input_stride);
-  step.product_rows = multiples(step.block_tiles, step.product_stride);
-  step.columns = multiples(filters.group_inputs, 1);
-
-  const int64_t flops = flops_of(builder.graph(), node);
-  std::vector<View> used = {step.in, step.out};
-  if (step.residual) used.push_back(*step.residual);
-  builder.add({{"", fmt::format("winograd {0}x{0}", m), flops},
-               step,
-               flops / (8 * step.lanes),
-               step.scratch()},
-              used);
-  if (step.residual) builder.allow_overwriting(*step.residual, step.out, used);
-  builder.complete(layer.last, step.out);
+  if (destination.residual) builder.allow_overwriting(*destination.residual, destination.out, used);
+  builder.complete(layer.last, destination.out);
 }
 
 }  // namespace refcnn::fast

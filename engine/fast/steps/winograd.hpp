@@ -5,7 +5,7 @@
 
 namespace refcnn::fast {
 
-/// Computes the layer's Conv as F(m x m, 3 x 3), where m is 2 or 4.
-void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, int m);
+/// Computes the layer's Conv by one of the Winograd algorithms.
+void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorithm algorithm);
 
 }  // namespace refcnn::fast
