@@ -187,10 +187,12 @@ struct Rule {
   /// of their count, and the errors add up to a roundoff of all the terms; otherwise they near y.
   Rounding dot_product(const Array& terms, int64_t count) const {
     const double root = std::sqrt(double(count));
+    // An edge filter on a smooth picture adds long runs of one sign before they cancel.
+    const double runs = 1 + std::min(root, 12.0) / 12;
     Rounding rounding{Array(y.shape), Array(y.shape)};
     for (int64_t i = 0; i < y.size(); ++i) {
       rounding.bound[i] = kRoundoff * (6 + root) * (terms[i] + 2 * std::abs(y[i]));
-      rounding.deviation[i] = kRoundoff * (terms[i] + 0.3 * root * std::abs(y[i]));
+      rounding.deviation[i] = kRoundoff * (runs * terms[i] + 0.3 * root * std::abs(y[i]));
     }
     return rounding;
   }

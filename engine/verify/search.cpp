@@ -159,11 +159,15 @@ class Search {
     if (!is_promising(trial.residual, loose)) return;
     const std::vector<std::string> causes = causes_of(trial.hypothesis);
     for (const Fit& fit : fits_) {
-      // Another variant of the same mistake adds nothing unless it is closer.
-      if (causes_of(fit.hypothesis) == causes && shares_layer(fit.hypothesis, trial.hypothesis) &&
-          trial.residual.rms >= (fit.loose ? 0.8 : 0.99) * fit.residual) {
+      const std::vector<std::string> known = causes_of(fit.hypothesis);
+      if (!shares_layer(fit.hypothesis, trial.hypothesis)) continue;
+      // A further mistake on top of one that suffices would only be fitted to the rounding.
+      if (solved_ && known.size() < causes.size() &&
+          std::includes(causes.begin(), causes.end(), known.begin(), known.end())) {
         return;
       }
+      // Another variant of the same mistake adds nothing unless it is closer.
+      if (known == causes && trial.residual.rms >= (fit.loose ? 0.8 : 0.99) * fit.residual) return;
     }
     Outcome outcome = failure_.replay.run(failure_.stretch, trial.hypothesis, true);
     work_ += 6 * stretch_work_;

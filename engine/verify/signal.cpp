@@ -2,20 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "verify/rounding.hpp"
 
 namespace refcnn::verify {
 namespace {
 
-/// Uniform with a variance of 1, and the same on every platform: SplitMix64.
+/// 1 or -1, so that no draw is small by luck. SplitMix64 is the same on every platform.
 double draw(std::uint64_t& state) {
   std::uint64_t bits = state += 0x9E3779B97F4A7C15;
   bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return double(static_cast<int64_t>(bits)) * 0x1p-63 * std::numbers::sqrt3;
+  return double(bits >> 63) * 2 - 1;
 }
+
+/// Leaves out the zeros: what a ReLU silenced says nothing about the noise of the rest.
+struct Mean {
+  double sum = 0, count = 0;
+
+  void add(double value) { sum += value, count += value > 0 ? 1 : 0; }
+  double value() const { return sum / std::max(count, 1.0); }
+};
 
 AxisView by_channel(const Array& x) {
   return x.shape.size() > 1 ? AxisView(x.shape, 1) : AxisView({x.size()}, 0);
@@ -51,21 +58,22 @@ void add_spread(Array& bound, const Signal& signal) {
   // channel, its place or the whole layer.
   const AxisView view = by_channel(bound);
   for (int64_t sample = 0; sample < view.outer; ++sample) {
-    std::vector<double> channels(view.size);
-    std::vector<double> places(view.inner);
-    double whole = 0;
+    std::vector<Mean> channels(view.size);
+    std::vector<Mean> places(view.inner);
+    Mean all;
     for (int64_t c = 0; c < view.size; ++c) {
       for (int64_t p = 0; p < view.inner; ++p) {
-        channels[c] += variance[view.at(sample, c, p)] / double(view.inner);
-        places[p] += variance[view.at(sample, c, p)] / double(view.size);
+        for (Mean* mean : {&channels[c], &places[p], &all})
+          mean->add(variance[view.at(sample, c, p)]);
       }
-      whole += channels[c] / double(view.size);
     }
+    const double whole = all.value();
     if (whole == 0) continue;
     for (int64_t c = 0; c < view.size; ++c) {
       for (int64_t p = 0; p < view.inner; ++p) {
         const int64_t i = view.at(sample, c, p);
-        const double usual = std::max(channels[c], whole) * std::max(places[p] / whole, 1.0);
+        const double usual =
+            std::max(channels[c].value(), whole) * std::max(places[p].value() / whole, 1.0);
         bound[i] += kDeviations * std::sqrt(std::max(variance[i], usual));
       }
     }

@@ -1,0 +1,6 @@
+add_executable(sample_c_port port.c)
+set_target_properties(sample_c_port PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_include_directories(sample_c_port PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/../../include/refcnn)
+if(NOT MSVC)
+  target_link_libraries(sample_c_port PRIVATE m)
+endif()

@@ -1,0 +1,66 @@
+#include "cli/command.hpp"
+#include "refcnn/checkpoint.hpp"
+#include "refcnn/refcnn_trace.h"
+
+namespace refcnn::test {
+namespace {
+
+const std::string kVerify = "verify model.pth --graph model.json ";
+const std::string kSneaker = " --input pictures/sneaker.png";
+
+TEST_CASE("verify passes the stored traces, in every form") {
+  const Shell shell;
+  std::filesystem::copy(fixture("traces"), shell.path(), std::filesystem::copy_options::recursive);
+  const std::pair<std::string, std::string> cases[] = {
+      {"sneaker-layers.npz" + kSneaker, "all 18 layers"},
+      {"folder", "all 2 layers"},
+      {"folder" + kSneaker, "all 3 layers"},
+      {"ends.npz", "the one layer"},
+      {"doubles.bin" + kSneaker, "the one layer"},
+      {"folder/fc.txt --input folder/input.npy", "the one layer"}};
+  for (const auto& [arguments, words] : cases) {
+    const Finished done = shell.refcnn(kVerify + arguments);
+    INFO(arguments, done.out, done.err);
+    CHECK(done.status == 0);
+    CHECK(contains(done.out, words));
+    CHECK(contains(done.out, "fast back end agrees"));
+  }
+}
+
+TEST_CASE("verify reports a mismatch as text, JSON and a page") {
+  const Shell shell;
+  REQUIRE(shell
+              .refcnn("run model.pth pictures/sneaker.png --graph model.json --scale 1 "
+                      "--trace port.npz")
+              .status == 0);
+  const Finished text = shell.refcnn(kVerify + "port.npz --report page.html" + kSneaker);
+  CHECK(text.status == 1);
+  CHECK(
+      contains(text.out, "input: 8-bit pixels are scaled by 1; the model was trained with 1/255."));
+  CHECK(contains(read_file(shell / "page.html"), "<code>input-scale</code>"));
+  CHECK(contains(shell.refcnn(kVerify + "port.npz --json" + kSneaker).out,
+                 "\"cause\": \"input-scale\""));
+}
+
+TEST_CASE("verify reads what refcnn_trace.h writes, and never passes on nothing") {
+  const Shell shell;
+  std::filesystem::create_directory(shell / "trace");
+  const auto dump = [&](const char* name) {
+    const auto values = load_checkpoint(shell / "sneaker-layers.npz").at("fc").to_vector<double>();
+    REQUIRE(refcnn_trace_write((shell / "trace").string().c_str(), name, values.data(),
+                               sizeof(double), values.size()) == 0);
+  };
+  CHECK(shell.refcnn(kVerify + "trace" + kSneaker).status == 2);
+  dump("fc1");
+  const Finished misnamed = shell.refcnn(kVerify + "trace" + kSneaker);
+  CHECK(misnamed.status == 2);
+  CHECK(contains(misnamed.err, "nothing to compare"));
+  dump("fc");
+  CHECK(shell.refcnn(kVerify + "trace").status == 2);
+  const Finished done = shell.refcnn(kVerify + "trace" + kSneaker);
+  CHECK(done.status == 0);
+  CHECK(contains(done.err, "no layer named fc1"));
+}
+
+}  // namespace
+}  // namespace refcnn::test
