@@ -14,6 +14,8 @@ struct Layer {
   const Node* node = nullptr;
   /// The shape of its first input in the model.
   Shape input_shape;
+  /// How many terms each element of that input sums, if it is a convolution or a product.
+  int64_t input_terms = 0;
   /// Set for an input.
   const GivenInput* given = nullptr;
 

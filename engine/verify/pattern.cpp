@@ -42,10 +42,10 @@ class Pattern {
     };
     const int64_t worst = *std::max_element(wrong_.begin(), wrong_.end(), by_error);
     const bool finite = std::isfinite(actual_[worst]) && std::isfinite(expected_[worst]);
-    Text text =
-        fmt::format("{} of {} values differ{}; {} is {:.7g} at {}, for {:.7g}.", wrong_.size(),
-                    actual_.size(), place(), finite ? "the worst" : "the first NaN or infinity",
-                    actual_[worst], index_text(worst, shape_), expected_[worst]);
+    Text text = fmt::format("{} of {} values differ{}; {} is {:.7g} at {} and should be {:.7g}.",
+                            wrong_.size(), actual_.size(), place(),
+                            finite ? "the worst" : "the first NaN or infinity", actual_[worst],
+                            index_text(worst, shape_), expected_[worst]);
     if (!finite) return text;
     for (const auto form : {&Pattern::zeros, &Pattern::line, &Pattern::shift, &Pattern::permutation,
                             &Pattern::line_by_channel}) {
@@ -261,7 +261,7 @@ Maps maps_around(const Array& expected, const Array& actual, int64_t index) {
       maps.actual.push_back(i < expected.size() ? actual[i] : 0);
     }
   }
-  maps.caption = fmt::format("{} the worst element, {} of {}",
+  maps.caption = fmt::format("{} the element furthest beyond its bound, {} of {}",
                              is_list ? "The values in rows, around" : "The plane of",
                              index_text(index, shape), shape_text(shape));
   return maps;

@@ -91,6 +91,9 @@ class LayerRun {
       for (const Signal* operand : operands) copies.push_back(&operand->copy(job - 1));
       y.noisy[job - 1] = evaluate(op, copies, shape);
     });
+    if (const auto* norm = std::get_if<BatchNorm>(&op); norm != nullptr && !exact) {
+      add_folding(rounding, *norm, layer_.input_terms);
+    }
     account(y, std::move(rounding), bound);
     return y;
   }
@@ -167,7 +170,11 @@ Layer Replay::layer(NodeId id, const Hypothesis& hypothesis,
                     std::vector<std::string>* messages) const {
   const Node& node = graph_.nodes[id];
   Layer layer{.node = &node, .op = node.op};
-  if (!node.inputs.empty()) layer.input_shape = graph_.nodes[node.inputs[0]].shape;
+  if (!node.inputs.empty()) {
+    const Node& input = graph_.nodes[node.inputs[0]];
+    layer.input_shape = input.shape;
+    layer.input_terms = flops_of(graph_, input) / 2 / element_count(input.shape);
+  }
   if (inputs_.contains(id)) layer.given = &inputs_.at(id);
   for (const Edit& edit : hypothesis) {
     if (edit.node != id) continue;

@@ -237,6 +237,18 @@ Rounding rounding_of(const Op& op, const std::vector<const Array*>& inputs, cons
   return std::visit(Rule{inputs, output}, op);
 }
 
+void add_folding(Rounding& rounding, const BatchNorm& op, int64_t count) {
+  const AxisView view(rounding.bound.shape, 1);
+  const Array zeros({1, view.size});
+  const Array shifts = evaluate(op, {&zeros}, zeros.shape);
+  for (int64_t i = 0; i < rounding.bound.size(); ++i) {
+    const double shift = std::abs(shifts[i / view.inner % view.size]);
+    const double deviation = 0.6 * std::sqrt(double(count)) * kRoundoff * shift;
+    rounding.deviation[i] += deviation;
+    rounding.bound[i] += kDeviations * deviation;
+  }
+}
+
 Rounding rounding_in(Array magnitudes, double roundoffs) {
   for (double& value : magnitudes.values) value *= roundoffs * kRoundoff;
   Array deviation = magnitudes;

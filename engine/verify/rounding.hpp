@@ -18,6 +18,9 @@ constexpr double kDeviations = 8;
 
 Rounding rounding_of(const Op& op, const std::vector<const Array*>& inputs, const Array& output);
 
+/// For a batch norm that may be folded into a sum of `count` terms, which then starts at its shift.
+void add_folding(Rounding& rounding, const BatchNorm& op, int64_t count);
+
 /// For an error of `roundoffs` units of float32's roundoff in each of these magnitudes.
 Rounding rounding_in(Array magnitudes, double roundoffs);
 

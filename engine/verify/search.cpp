@@ -118,7 +118,9 @@ class Search {
         pairs.push_back(std::move(second));
       }
       work_ += 1e6 * double(failure_.stretch.size());
+      pairing_ = true;
       try_all(pairs, false);
+      pairing_ = false;
     }
   }
 
@@ -158,6 +160,8 @@ class Search {
     const bool loose = is_loose(trial.hypothesis);
     if (!is_promising(trial.residual, loose)) return;
     const std::vector<std::string> causes = causes_of(trial.hypothesis);
+    // Beside another mistake, a loose one could excuse whatever that leaves over.
+    if (loose && pairing_ && !(trial.residual.rms < 0.2 * tried_.begin()->first)) return;
     for (const Fit& fit : fits_) {
       const std::vector<std::string> known = causes_of(fit.hypothesis);
       if (!shares_layer(fit.hypothesis, trial.hypothesis)) continue;
@@ -176,7 +180,7 @@ class Search {
     if (worst_element(outcome.result(), actual, tolerance).ratio > 1) return;
 
     Hypothesis hypothesis = failure_.replay.effective(trial.hypothesis, outcome);
-    if (hypothesis.empty()) return;
+    if (hypothesis.empty() || is_loose(hypothesis) != loose) return;
     const double floor = loose ? 0 : 0.05 * rms_of(tolerance);
     const double complexity = complexity_of(hypothesis);
     fits_.push_back({std::move(hypothesis), trial.residual.rms, std::max(trial.residual.rms, floor),
@@ -242,7 +246,7 @@ class Search {
   std::vector<Fit> fits_;
   /// That of the best fit so far, with its index.
   std::pair<size_t, Outcome> outcome_;
-  bool solved_ = false, seeks_rivals_ = false;
+  bool solved_ = false, pairing_ = false, seeks_rivals_ = false;
 };
 
 }  // namespace
