@@ -20,7 +20,8 @@ TEST_CASE("verify passes the stored traces, in every form") {
       {"folder/fc.txt --input folder/input.npy", "the one layer"}};
   for (const auto& [arguments, words] : cases) {
     const Finished done = shell.refcnn(kVerify + arguments);
-    INFO(arguments, done.out, done.err);
+    const std::string shown = arguments + "\n" + done.out + done.err;
+    INFO(shown);
     CHECK(done.status == 0);
     CHECK(contains(done.out, words));
     CHECK(contains(done.out, "fast back end agrees"));
