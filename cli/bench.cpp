@@ -68,8 +68,7 @@ Json profile(const Plan& plan, Executor& executor, const Buffers& buffers, size_
   }
   Json json = Json::array();
   for (size_t i = 0; i < steps.size(); ++i) {
-    const double ms = getenv("T_min") ? *std::min_element(samples[i].begin(), samples[i].end())
-                                      : median(samples[i]);
+    const double ms = median(samples[i]);
     json.push_back({{"name", steps[i].name},
                     {"kernel", steps[i].kernel},
                     {"ms", ms},

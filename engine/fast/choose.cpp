@@ -72,22 +72,20 @@ std::map<NodeId, ConvAlgorithm> choose_algorithms(const Graph& graph, const Kern
   const auto pixels = [&](NodeId id) { return element_count(graph.nodes[id].shape, 2, 4); };
   std::stable_sort(candidates.begin(), candidates.end(),
                    [&](NodeId a, NodeId b) { return pixels(a) > pixels(b); });
-  for (const NodeId id : candidates) {
-    const Estimate direct = estimate(graph.nodes[id], ConvAlgorithm::kDirect, kernels);
-    Estimate best = direct;
-    for (const ConvAlgorithm algorithm :
-         {ConvAlgorithm::kWinograd2, ConvAlgorithm::kWinograd4, ConvAlgorithm::kWinogradFewTiles}) {
+  // In order of the room that they take: the first step of growth gains more than the second.
+  for (const ConvAlgorithm algorithm :
+       {ConvAlgorithm::kWinogradFewTiles, ConvAlgorithm::kWinograd2, ConvAlgorithm::kWinograd4}) {
+    for (const NodeId id : candidates) {
       if (!applies(graph.nodes[id], algorithm)) continue;
+      const Estimate current = estimate(graph.nodes[id], chosen[id], kernels);
       const Estimate cost = estimate(graph.nodes[id], algorithm, kernels);
+      const int64_t growth = cost.weights - current.weights;
       // A close call goes to the smaller weights.
-      const double margin = cost.weights > best.weights ? 0.9 : 1;
-      if (cost.cycles < margin * best.cycles && cost.weights - direct.weights <= room) {
-        best = cost;
+      if (forced ? algorithm == *forced : cost.cycles < 0.9 * current.cycles && growth <= room) {
         chosen[id] = algorithm;
+        room -= growth;
       }
     }
-    room -= best.weights - direct.weights;
-    if (forced && applies(graph.nodes[id], *forced)) chosen[id] = *forced;
   }
   return chosen;
 }

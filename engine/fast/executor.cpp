@@ -4,7 +4,6 @@
 #include "core/strided.hpp"
 #include "fast/float_mode.hpp"
 #include "fast/program.hpp"
-#include "fast/tune.hpp"
 #include "fast/workers.hpp"
 
 namespace refcnn {
@@ -41,7 +40,7 @@ struct Executor::State {
 
   void run_step(const Step& step) {
     // Below this, moving the data to another core takes longer than the work saved.
-    const int64_t kCyclesForEachThread = TUNE(grain, 8000);
+    constexpr int64_t kCyclesForEachThread = 8000;
     const int64_t wanted = sharing == Sharing::kEveryStep && step.cycles > 0
                                ? workers.threads()
                                : step.cycles / kCyclesForEachThread;

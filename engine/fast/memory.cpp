@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/shape.hpp"
-#include "fast/tune.hpp"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -27,7 +26,6 @@ float* FloatStore::allocate(int64_t count) {
     const auto alignment = std::align_val_t(bytes >= kHugePage ? kHugePage : kLine * sizeof(float));
     next_ = static_cast<float*>(::operator new(bytes, alignment));
     blocks_.emplace_back(next_, Free{alignment, bytes});
-    if (TUNE(huge, 0) == 1) madvise(next_, bytes, MADV_HUGEPAGE);
   }
 #ifdef MADV_POPULATE_WRITE
   // One call in place of a fault for each page.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "fast/tune.hpp"
-
 namespace refcnn::fast {
 namespace {
 
@@ -54,7 +52,7 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
       task.chain = Chain{before->layer, &layer, nullptr};
     } else if (!is_pointwise(node)) {
       continue;
-    } else if (before->chain && before->chain->projection == nullptr && TUNE(project, 1) &&
+    } else if (before->chain && before->chain->projection == nullptr &&
                has_bands(graph.nodes[before->layer->head])) {
       task.chain = Chain{before->chain->producer, before->layer, &layer};
     } else if (node.shape[1] < node.shape[2] * node.shape[3]) {

@@ -81,7 +81,9 @@ struct Window {
 
 /// A depthwise convolution, or a maximum, of an input that already has its padding.
 struct WindowCall {
+  /// A ring of `ring_rows` rows, in which the first window starts at `first_row`.
   Pixels<const float> in;
+  int64_t first_row, ring_rows;
   Pixels<float> out;
   int64_t rows, columns, vectors;
   Window window;

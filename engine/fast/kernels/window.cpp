@@ -39,13 +39,16 @@ HWY_INLINE void slide(const float* in, int64_t step, const float* taps, Vec (&su
 
 /// A kWidth of 0 takes any window.
 template <bool kMaximum, int kWidth, int kStride, int kCount>
-HWY_INLINE void strip(const WindowCall& call, const float* in, const float* weights, float* out) {
+HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
+                      const float* weights, float* out) {
   const Window& window = call.window;
   const int64_t step = call.in.pixel_stride;
   Vec sums[kCount];
   const Vec start = kMaximum ? splat(-std::numeric_limits<float>::infinity()) : load(weights);
   REFCNN_UNROLL for (Vec& sum : sums) sum = start;
-  for (int64_t y = 0; y < window.height; ++y, in += window.dilation_y * call.in.row_stride) {
+  for (int64_t y = 0; y < window.height; ++y, row += window.dilation_y) {
+    if (row >= call.ring_rows) row -= call.ring_rows;
+    const float* in = column + row * call.in.row_stride;
     const float* taps = kMaximum ? nullptr : weights + (1 + y * window.width) * kLanes;
     if constexpr (kWidth > 0) {
       slide<kMaximum, kWidth, kStride>(in, step, taps, sums);
@@ -76,14 +79,15 @@ HWY_NOINLINE void windows(const WindowCall& given) {
   for (int i = 0; i < kCount; ++i)
     offsets[i] = static_cast<std::int32_t>(i * call.out.pixel_stride);
   for (int64_t y = 0; y < call.rows; ++y) {
+    const int64_t row = (call.first_row + y * window.stride_y) % call.ring_rows;
     for (int64_t next = 0; next < call.columns; next += kCount) {
       // The last strip steps back over the one before it, which gives the same values again.
       const int64_t x = std::min(next, call.columns - kCount);
-      const float* in = call.in.at(y * window.stride_y, x * window.stride_x);
+      const float* in = call.in.at(0, x * window.stride_x);
       float* out = call.out.at(y, x);
       for (int64_t v = 0; v < call.vectors; ++v) {
         strip<kMaximum, kWidth, kStride, kCount>(
-            call, in + v * kLanes, call.weights + v * weight_stride, out + v * kLanes);
+            call, in + v * kLanes, row, call.weights + v * weight_stride, out + v * kLanes);
       }
       if (call.activation->then != Unary::kIdentity) {
         activate(*call.activation, out, out, offsets, kCount, call.vectors * kLanes);

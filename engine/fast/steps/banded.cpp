@@ -1,27 +1,31 @@
 #include "fast/steps/banded.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/fail.hpp"
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
 #include "fast/steps/image.hpp"
-#include "fast/tune.hpp"
 
 namespace refcnn::fast {
 namespace {
+
+// A band has enough pixels to fill the GEMM kernel's tiles. A small map stays whole, so that
+// threads can share its channels, and each reads only its own weights.
+constexpr int64_t kBandPixels = 112;
+constexpr int64_t kWholeMapPixels = 256;
 
 int64_t height_of(const Shape& shape) { return shape.size() == 4 ? shape[2] : 1; }
 
 int64_t band_rows_of(const Node& window) {
   const int64_t height = height_of(window.shape);
-  if (height * window.shape.back() <= TUNE(single, 256)) return height;
-  return std::min(height, ceil_div(TUNE(band, 112), window.shape.back()));
+  if (height * window.shape.back() <= kWholeMapPixels) return height;
+  return std::min(height, ceil_div(kBandPixels, window.shape.back()));
 }
 
 /// For each panel of channels, the input rows of a band are produced into a padded tile in scratch
-/// memory, and the window runs over that. The rows that two bands share are moved, not made again.
+/// memory, and the window runs over that. A tile is a ring of rows, so that those which two bands
+/// share stay where they are.
 struct Banded {
   std::optional<Product> producer;
   /// Copied into the tiles where there is no producer.
@@ -36,7 +40,7 @@ struct Banded {
   Activation activation;
 
   int64_t band_rows, tile_width, tile_channels;
-  /// From a tile's row to the place of each input pixel in it and in the rows after it.
+  /// The place in a tile of each input pixel of each row, for two turns of the ring.
   Offsets tile_pixels;
 
   std::optional<Product> projection;
@@ -47,8 +51,9 @@ struct Banded {
   int64_t rows_for(int64_t outputs) const {
     return (outputs - 1) * window.stride_y + (window.height - 1) * window.dilation_y + 1;
   }
+  int64_t ring_rows() const { return rows_for(band_rows); }
   int64_t tile_row() const { return tile_width * tile_channels; }
-  int64_t tile_size() const { return round_up(rows_for(band_rows) * tile_row(), kLine); }
+  int64_t tile_size() const { return round_up(ring_rows() * tile_row(), kLine); }
   int64_t tiles() const { return band_rows < out_height ? std::ssize(panels) : 1; }
   int64_t scratch() const {
     return tiles() * tile_size() + (projection ? band_rows * out.strides[2] : 0);
@@ -64,57 +69,56 @@ struct Banded {
 
   void fill_sides(const Context& context, float* tile) const {
     const int64_t right = (pad_left + in_width) * tile_channels;
-    fill_floats(context, tile, rows_for(band_rows), pad_left * tile_channels);
-    fill_floats(context, tile + right, rows_for(band_rows), tile_row() - right);
+    fill_floats(context, tile, ring_rows(), pad_left * tile_channels);
+    fill_floats(context, tile + right, ring_rows(), tile_row() - right);
   }
 
-  /// Fills the tile from `first_row` on with these input rows, which may lie in the padding.
-  void produce(const Context& context, int64_t n, int64_t panel, Range rows, float* first_row,
+  /// Puts these rows of the padded input in the tile.
+  void produce(const Context& context, int64_t n, int64_t panel, Range rows, float* tile,
                bool is_first) const {
-    const Range inside{std::clamp<int64_t>(0, rows.first, rows.last),
-                       std::clamp(in_height, rows.first, rows.last)};
-    float* first = first_row + (inside.first - rows.first) * tile_row();
-    fill_floats(context, first_row, inside.first - rows.first, tile_row());
-    fill_floats(context, first + inside.size() * tile_row(), rows.last - inside.last, tile_row());
+    const Range inside{std::clamp(pad_top, rows.first, rows.last),
+                       std::clamp(pad_top + in_height, rows.first, rows.last)};
+    for (int64_t y = rows.first; y < rows.last; ++y) {
+      if (y >= inside.first && y < inside.last) continue;
+      fill_floats(context, tile + y % ring_rows() * tile_row(), 1, tile_row());
+    }
     if (inside.size() == 0) return;
     if (producer) {
       const float* input = context.at(producer->source().channels.view);
-      const Range pixels{(n * in_height + inside.first) * in_width,
-                         (n * in_height + inside.last) * in_width};
+      const int64_t first = (n * in_height + inside.first - pad_top) * in_width;
+      const Range pixels{first, first + inside.size() * in_width};
       const Prefetch next =
-          TUNE(pb, 1) ? producer->input_of(input, panel, {pixels.last, pixels.last + pixels.size()})
-                      : Prefetch();
-      return producer->multiply(context, input, panel, pixels, {first, tile_pixels.data()},
+          producer->input_of(input, panel, {pixels.last, pixels.last + pixels.size()});
+      return producer->multiply(context, input, panel, pixels,
+                                {tile, &tile_pixels[inside.first % ring_rows() * in_width]},
                                 is_first ? std::nullopt : std::optional(next));
     }
     const Activation none;
     const auto image = image_of<const float>(context, in, n, panels[panel].first_output);
-    for (int64_t y = inside.first; y < inside.last; ++y, first += tile_row()) {
-      const Operand row{image.at(y, 0), image.pixel_stride, 1};
-      context.kernels.elementwise({ElementwiseCall::kCopy, row, row, row, first + tile_pixels[0],
-                                   tile_channels, in_width, panels[panel].vectors * lanes, &none});
+    for (int64_t y = inside.first; y < inside.last; ++y) {
+      const Operand row{image.at(y - pad_top, 0), image.pixel_stride, 1};
+      context.kernels.elementwise({ElementwiseCall::kCopy, row, row, row,
+                                   tile + tile_pixels[y % ring_rows() * in_width], tile_channels,
+                                   in_width, panels[panel].vectors * lanes, &none});
     }
   }
 
   void run_band(const Context& context, int64_t n, Range band, bool is_first,
                 Range own_panels) const {
-    const int64_t top = band.first * window.stride_y - pad_top;
+    const int64_t top = band.first * window.stride_y;
     const int64_t kept = is_first ? 0 : std::max<int64_t>(rows_for(1) - window.stride_y, 0);
     float* band_out = context.scratch + tiles() * tile_size();
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
       float* tile = context.scratch + i % tiles() * tile_size();
-      if (kept > 0) {
-        std::memmove(tile, tile + band_rows * window.stride_y * tile_row(),
-                     kept * tile_row() * sizeof(float));
-      }
-      produce(context, n, i, {top + kept, top + rows_for(band.size())}, tile + kept * tile_row(),
-              is_first);
+      produce(context, n, i, {top + kept, top + rows_for(band.size())}, tile, is_first);
       float* result = projection
                           ? band_out
                           : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
       const int64_t weights_before = panel.first_output * (1 + window.height * window.width);
       context.kernels.window({{tile, tile_row(), tile_channels},
+                              top % ring_rows(),
+                              ring_rows(),
                               {result + panel.first_output, out.strides[2], out.strides[3]},
                               band.size(),
                               out_width,
@@ -235,12 +239,10 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
   for (const Panel& panel : step.panels) {
     step.tile_channels = std::max(step.tile_channels, panel.vectors * step.lanes);
   }
-  require_addressable(element_count(Shape{step.rows_for(step.band_rows), step.tile_row()}));
-  step.tile_pixels = View{0,
-                          0,
-                          {step.rows_for(step.band_rows), step.in_width},
-                          {step.tile_row(), step.tile_channels}}
-                         .offsets({0, 1});
+  require_addressable(element_count(Shape{step.ring_rows(), step.tile_row()}));
+  step.tile_pixels =
+      View{0, 0, {2, step.ring_rows(), step.in_width}, {0, step.tile_row(), step.tile_channels}}
+          .offsets({0, 1, 2});
   for (std::int32_t& pixel : step.tile_pixels) {
     pixel += static_cast<std::int32_t>(step.pad_left * step.tile_channels);
   }

@@ -2,9 +2,21 @@
 
 #include <algorithm>
 
-#include "fast/tune.hpp"
-
 namespace refcnn::fast {
+
+namespace {
+
+// In floats, for a second-level cache of 512 KB to 1 MB.
+constexpr int64_t kStretchFloats = 32'768;
+constexpr int64_t kCachedWeights = 65'536;
+constexpr int64_t kCachedOutput = 150'000;
+// Rows that go through all the panels together: more where the weights must be fetched each time.
+constexpr int64_t kShortBlock = 48;
+constexpr int64_t kLongBlock = 216;
+// Of every tile height of the kernel.
+constexpr int64_t kTileMultiple = 24;
+
+}  // namespace
 
 Destination::Destination(View result, std::optional<View> added, int64_t channel_axis)
     : out(std::move(result)), residual(std::move(added)) {
@@ -15,7 +27,7 @@ Destination::Destination(View result, std::optional<View> added, int64_t channel
 
 Target Destination::target(const Context& context, const Panel& panel, int64_t first_row) const {
   Target target{context.at(out) + panel.first_output, &out_rows[first_row]};
-  target.far = std::ssize(out_rows) * out_rows[out_rows.size() > 1 ? 1 : 0] > TUNE(far, 150000);
+  target.far = std::ssize(out_rows) * out_rows[out_rows.size() > 1 ? 1 : 0] > kCachedOutput;
   if (residual) {
     target.residual = context.at(*residual) + panel.first_output;
     target.residual_rows = &residual_rows[first_row];
@@ -107,7 +119,7 @@ void Product::multiply(const Context& context, const float* input, size_t panel,
   const int64_t depth = std::ssize(source_.taps) * panels_[panel].inputs;
   const float* weights = gated_weights_ ? context.at(*gated_weights_) : weights_;
   // Every tile of rows reads the weights again, so they go in stretches that stay in the cache.
-  const int64_t stretches = std::max<int64_t>(ceil_div(depth * width, TUNE(stretch, 32768)), 1);
+  const int64_t stretches = std::max<int64_t>(ceil_div(depth * width, kStretchFloats), 1);
   for (int64_t i = 0; i < stretches; ++i) {
     const int64_t first = depth * i / stretches;
     const int64_t count = depth * (i + 1) / stretches - first;
@@ -135,7 +147,7 @@ void Product::run(const Context& context, const Destination& destination) const 
   const float* input = context.at(source_.channels.view);
   const int64_t rows = std::ssize(source_.rows);
   const int64_t outputs = panels_.back().first_output + panels_.back().vectors * lanes_;
-  if (rows * TUNE(bypanel, 1) < outputs) {
+  if (rows < outputs) {
     // Few pixels: each thread reads only its share of the weights, which may end within a panel.
     const Range mine = context.share(rows * outputs);
     for (size_t i = 0; i < panels_.size(); ++i) {
@@ -151,19 +163,17 @@ void Product::run(const Context& context, const Destination& destination) const 
   }
   // Many pixels: a block of them stays in the cache while all the panels pass.
   const Range mine = context.share(rows);
-  const bool small_weights = weight_count_ < TUNE(smallw, 65536);
-  const int64_t blocks =
-      ceil_div(mine.size(), small_weights ? TUNE(block1, 48) : TUNE(block2, 216));
+  const bool small_weights = weight_count_ < kCachedWeights;
+  const int64_t blocks = ceil_div(mine.size(), small_weights ? kShortBlock : kLongBlock);
   for (int64_t block = 0; block < blocks; ++block) {
-    const int64_t size = round_up(ceil_div(mine.size(), blocks), 24);
+    const int64_t size = round_up(ceil_div(mine.size(), blocks), kTileMultiple);
     const Range own{mine.first + block * size,
                     std::min(mine.first + (block + 1) * size, mine.last)};
     for (size_t i = 0; i < panels_.size() && own.size() > 0; ++i) {
       multiply(context, input, i, own, destination.target(context, panels_[i], own.first),
                block == 0 || !small_weights
                    ? std::nullopt
-                   : std::optional(TUNE(pa, 1) ? input_of(input, i, {own.last, own.last + size})
-                                               : Prefetch()));
+                   : std::optional(input_of(input, i, {own.last, own.last + size})));
     }
   }
 }

@@ -5,7 +5,6 @@
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
 #include "fast/steps/image.hpp"
-#include "fast/tune.hpp"
 
 namespace refcnn::fast {
 namespace {
@@ -91,10 +90,9 @@ struct Blocked : Transforms {
     constexpr int64_t kLeastTiles = 25;
     constexpr int64_t kCachedWeights = 160'000;
     constexpr int64_t kCachedMaps = 1'000'000;
-    const int64_t fitting =
-        TUNE(wfloats, kBlockFloats) / (planes() * (input_stride + product_stride)) / 6 * 6;
-    block_tiles = std::min(tiles(), std::max(fitting, TUNE(wmin, kLeastTiles)));
-    fetches_maps = TUNE(stream, 1) && per_output * filters.outputs < kCachedWeights &&
+    const int64_t fitting = kBlockFloats / (planes() * (input_stride + product_stride)) / 6 * 6;
+    block_tiles = std::min(tiles(), std::max(fitting, kLeastTiles));
+    fetches_maps = per_output * filters.outputs < kCachedWeights &&
                    element_count(in.shape) + element_count(out.shape) > kCachedMaps;
     input_rows = multiples(block_tiles, input_stride);
     product_rows = multiples(block_tiles, product_stride);
