@@ -14,10 +14,6 @@ function(refcnn_component name folder)
     file(CONFIGURE OUTPUT ${forwarding}/${name}/${header}
          CONTENT "#include \"${folder}/${header}\"\n")
   endforeach()
-  if(NOT sources)
-    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "")
-  endif()
 
   list(TRANSFORM ARG_SEES PREPEND refcnn_)
   add_library(refcnn_${name} OBJECT ${sources})
