@@ -42,6 +42,10 @@ if(REFCNN_SANITIZE STREQUAL "thread")
   # Races show only over thousands of runs, which unoptimised kernels would take hours for.
   target_compile_options(refcnn_fast PRIVATE -O1)
 endif()
+if(BUILD_SHARED_LIBS AND NOT MSVC)
+  # Importers run once for each model, and at -O2 they are the largest part of the library.
+  target_compile_options(refcnn_models PRIVATE $<$<CONFIG:Release>:-Os>)
+endif()
 if(MINGW)
   # g++ for Windows spills AVX registers with aligned moves, to a stack that it has not aligned.
   target_compile_options(refcnn_fast PRIVATE

@@ -22,9 +22,7 @@ own_libraries(before)
 if(FROM_GIT)
   include(FetchContent)
   get_cmake_property(cached_before CACHE_VARIABLES)
-  FetchContent_Declare(refcnn GIT_REPOSITORY ${FROM_GIT} GIT_TAG ${GIT_TAG}
-                       SOURCE_DIR ${PROJECT_BINARY_DIR}/refcnn
-                       BINARY_DIR ${PROJECT_BINARY_DIR}/refcnn/build)
+  FetchContent_Declare(refcnn GIT_REPOSITORY ${FROM_GIT} GIT_TAG ${GIT_TAG})
   FetchContent_MakeAvailable(refcnn)
   # Beside refcnn's own, only CMake's records of what was found may enter the cache.
   get_cmake_property(leaked CACHE_VARIABLES)
