@@ -93,6 +93,13 @@ LoadedModel::LoadedModel(Network network, ModelOptions options)
   for (const NetworkInput& input : network_.inputs) inputs_.push_back({input.name, input.shape});
 }
 
+void LoadedModel::check() {
+  const auto is_sized = [](const TensorInfo& input) {
+    return std::count(input.shape.begin(), input.shape.end(), -1) == 0;
+  };
+  if (std::all_of(inputs_.begin(), inputs_.end(), is_sized)) sized();
+}
+
 std::shared_ptr<SizedModel> LoadedModel::sized(std::vector<Shape> shapes) {
   const auto is_usual = [](const Shape& shape, const TensorInfo& input) {
     return shape == input.shape;

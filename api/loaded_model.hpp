@@ -43,6 +43,8 @@ class LoadedModel {
   const Network& network() const { return network_; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
 
+  /// Builds the graph where the usual input sizes are known, so that a wrong weight shows now.
+  void check();
   /// For inputs of these shapes, or of the usual ones where the list is empty.
   std::shared_ptr<SizedModel> sized(std::vector<Shape> shapes = {});
   std::shared_ptr<SizedModel> sized_for(const std::vector<Tensor>& inputs);

@@ -8,11 +8,7 @@ namespace {
 
 std::shared_ptr<Model::State> checked_state(Network network, const ModelOptions& options) {
   auto state = std::make_shared<Model::State>(std::move(network), options);
-  const auto is_sized = [](const TensorInfo& input) {
-    return std::count(input.shape.begin(), input.shape.end(), -1) == 0;
-  };
-  // A wrong weight should be found on loading, not at the first run.
-  if (std::all_of(state->inputs().begin(), state->inputs().end(), is_sized)) state->sized();
+  state->check();
   return state;
 }
 

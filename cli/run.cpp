@@ -107,6 +107,8 @@ ExitStatus run(const RunFlags& flags) {
   if (jobs.size() > 1 && (extension == ".png" || extension == ".npy" || !flags.trace.empty())) {
     fail("--trace, and -o with a .png or .npy, take one input, but there are {}", jobs.size());
   }
+  // A fault of the model is reported once, and not for every input.
+  if (jobs.size() > 1) model->check();
   warn_of_default_scaling(network, jobs[0][0]);
 
   std::vector<Result> results;
@@ -122,12 +124,7 @@ ExitStatus run(const RunFlags& flags) {
       for (const Tensor& input : inputs) in_file(paths[0], [&] { return input.bytes(); });
       sized = model->sized_for(inputs);
     } catch (const Error& error) {
-      // A fault of the model would only be repeated for every other input.
-      if (jobs.size() == 1 ||
-          (error.file() != paths[0] && failures == results.size() && inputs.size() == 1 &&
-           inputs[0].shape() == network.inputs[0].shape)) {
-        throw;
-      }
+      if (jobs.size() == 1) throw;
       progress.clear();
       report_error(error.file() == paths[0] ? error.what() : paths[0] + ": " + error.cause());
       results.push_back({paths[0], {}, error.cause()});

@@ -19,8 +19,8 @@ const fast::Kernels& kernels_for(const std::string& isa) {
   fail("the instruction set '{}' is not among this machine's: {}", isa, listed(instruction_sets()));
 }
 
-/// The graph for one sample, where running the samples one by one is possible and better. It keeps
-/// the values in the cache, but reads the weights again for each sample.
+/// The graph for one sample, where the samples are independent images. Running them one by one
+/// keeps the values in the cache, but reads the weights again for each sample.
 std::optional<Graph> for_one_sample(const Graph& graph) {
   if (graph.inputs.empty()) return std::nullopt;
   const Shape& first = graph.nodes[graph.inputs[0]].shape;
