@@ -31,7 +31,11 @@ static inline int refcnn_trace_write(const char* folder, const char* name, const
     fprintf(stderr, "refcnn_trace: %s: the values must be floats or doubles\n", name);
     return -1;
   }
-  file = length > 0 && (size_t)length < sizeof path ? fopen(path, "wb") : NULL;
+  if (length < 0 || (size_t)length >= sizeof path) {
+    fprintf(stderr, "refcnn_trace: %s: the path is too long\n", name);
+    return -1;
+  }
+  file = fopen(path, "wb");
   if (!file) {
     fprintf(stderr, "refcnn_trace: cannot create %s; does its folder exist?\n", path);
     return -1;

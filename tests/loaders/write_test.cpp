@@ -14,10 +14,7 @@ namespace {
 Checkpoint random_checkpoint(unsigned seed) {
   std::mt19937 random(seed);
   Checkpoint checkpoint;
-  for (const char* name : {"a.b", "a_b",
-                           "gr\xc3\xb6\xc3\x9f"
-                           "e",
-                           "\"q\"\\/\n*/", "0"}) {
+  for (const char* name : {"a.b", "a_b", "größe", "\"q\"\\/\n*/", "0"}) {
     const auto dtype = static_cast<DType>(random() % (static_cast<int>(DType::kBool) + 1));
     Shape shape(random() % 4);
     for (int64_t& size : shape) size = random() % 4;
