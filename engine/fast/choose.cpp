@@ -6,7 +6,8 @@ namespace refcnn::fast {
 namespace {
 
 // Floats of weights that a core reads from memory in one cycle, while it computes.
-constexpr double kStreamRate = 2.5;
+// Those of a layer that is too large for the last-level cache come at half the rate.
+double stream_rate(int64_t weights) { return weights < 5'000'000 ? 2.5 : 1.25; }
 // For each vector that goes into or comes out of Winograd's products.
 constexpr double kTransformCycles = 3;
 // Winograd's weights are larger than the file's. In all they may add as many floats as the model
@@ -48,8 +49,8 @@ Estimate estimate(const Node& node, ConvAlgorithm algorithm, const Kernels& kern
   const double multiplying = double(operations * inputs * output_vectors) / 2;
   const int64_t transformed =
       direct ? 0 : products * (ceil_div(inputs, kernels.lanes) + output_vectors);
-  const double cycles =
-      std::max(multiplying, double(weights) / kStreamRate) + kTransformCycles * double(transformed);
+  const double cycles = std::max(multiplying, double(weights) / stream_rate(weights)) +
+                        kTransformCycles * double(transformed);
   return {cycles, weights};
 }
 

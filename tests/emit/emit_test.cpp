@@ -42,7 +42,7 @@ Graph small_network(const std::string& name = "conv") {
 }  // namespace
 
 TEST_CASE("random graphs of every op give the reference's answer, in float and in double") {
-  for (unsigned seed = 0; seed < 70; ++seed) {
+  for (unsigned seed = 0; seed < seeds(70); ++seed) {
     const TemporaryFolder folder;
     const Graph graph = random_graph(seed);
     write(folder, graph, {"net", seed % 4 == 0 ? DType::kFloat32 : DType::kFloat64});

@@ -6,7 +6,7 @@
 namespace refcnn::test {
 
 TEST_CASE("random graphs of every op") {
-  for (unsigned seed = 0; seed < 400; ++seed) {
+  for (unsigned seed = 0; seed < seeds(400); ++seed) {
     check_against_reference(random_graph(seed), seed, {.whole_batch = seed % 2 == 0});
   }
 }
@@ -14,7 +14,7 @@ TEST_CASE("random graphs of every op") {
 TEST_CASE("the GEMM kernel at every tile height and panel width") {
   for (unsigned seed = 0; seed < 17 * 5; ++seed) {
     GraphMaker maker(seed);
-    const NodeId x = maker.input({1 + seed % 17, maker.between(1, 9)});
+    const NodeId x = maker.input({1 + seed % 17, maker.between(1, 19)});
     const int64_t outputs = seed / 17 * 16 + maker.between(1, 16);
     const Linear linear{maker.weight({outputs, maker.shape(x)[1]}), maker.weight({outputs})};
     check_against_reference(maker.finish({maker.add(linear, {x})}), seed);
@@ -22,7 +22,7 @@ TEST_CASE("the GEMM kernel at every tile height and panel width") {
 }
 
 TEST_CASE("convolutions with every attribute, and what is fused after them") {
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < seeds(120); ++seed) {
     GraphMaker maker(seed);
     NodeId x =
         maker.input({1, maker.one_of({3, 8, 20, 32}), maker.between(1, 12), maker.between(1, 17)});
@@ -31,6 +31,18 @@ TEST_CASE("convolutions with every attribute, and what is fused after them") {
     if (maker.chance(50)) x = maker.add(Binary{}, {x, maker.input(maker.shape(x))});
     if (maker.chance(50)) x = maker.activation(x);
     check_against_reference(maker.finish({x}), seed);
+  }
+}
+
+TEST_CASE("a gated activation after any number of rows, whole vectors or not") {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
+    GraphMaker maker(seed);
+    const NodeId x = maker.input({1, 11, 1 + seed % 3, 1 + seed % 13});
+    const Unary gate = make_unary(seed % 2 == 0 ? Unary::kSilu : Unary::kHardSwish);
+    const int64_t channels = maker.between(2, 70);
+    const NodeId wide = maker.add(gate, {maker.conv(x, channels, 1)});
+    const NodeId mixed = maker.add(gate, {maker.conv(wide, channels, 3, 1, channels)});
+    check_against_reference(maker.finish({mixed, maker.add(gate, {x})}), seed);
   }
 }
 
@@ -47,7 +59,7 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
       {ConvAlgorithm::kWinograd2, "winograd 2x2"},
       {ConvAlgorithm::kWinograd4, "winograd 4x4"},
       {ConvAlgorithm::kWinogradFewTiles, "winograd 4x4, few tiles"}};
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphMaker maker(seed);
     const int64_t side = seed % 4 == 3 ? 6 : seed < 8 ? 45 : 11;
     NodeId x = maker.input({maker.between(1, 2), maker.between(1, side == 6 ? 70 : 18),
@@ -75,7 +87,7 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
 }
 
 TEST_CASE("depthwise and max-pool windows, alone and between convolutions") {
-  for (unsigned seed = 0; seed < 72; ++seed) {
+  for (unsigned seed = 0; seed < seeds(72); ++seed) {
     GraphMaker maker(seed);
     const int64_t side = seed % 3 == 0 ? 44 : 16;
     NodeId x = maker.input({maker.one_of({1, 1, 2}), maker.between(2, 6),

@@ -13,6 +13,14 @@
 
 namespace refcnn::test {
 
+/// Unoptimised and instrumented code is about 100 times slower, so it gets fewer random cases.
+#ifdef REFCNN_SANITIZED
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+constexpr unsigned seeds(unsigned count) { return kSanitized ? count / 4 : count; }
+
 /// A path relative to the root of the source tree.
 std::filesystem::path source_path(std::string_view relative);
 

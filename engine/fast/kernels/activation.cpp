@@ -11,18 +11,23 @@ HWY_BEFORE_NAMESPACE();
 namespace refcnn::fast::HWY_NAMESPACE {
 namespace {
 
+/// Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits with float's bias.
+constexpr float kShifter = 0x1.8p23F + 127;
+
+/// 2^n from n + kShifter.
+HWY_INLINE Vec power_of_two(Vec shifted) {
+  return hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
+}
+
 /// e^x as power * (1 + fraction), where power is a power of two.
 struct Exponential {
   Vec power, fraction;
 
   HWY_INLINE explicit Exponential(Vec x) {
     x = clamped(x, splat(-87), splat(87));  // Keeps the power a normal number.
-    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits with float's bias.
-    const Vec shifter = splat(0x1.8p23F + 127);
-    const Vec shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
-    const Vec n = shifted - shifter;
-    const hn::RebindToUnsigned<Tag> bits;
-    power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+    const Vec shifted = hn::MulAdd(x, splat(1.44269504F), splat(kShifter));
+    const Vec n = shifted - splat(kShifter);
+    power = power_of_two(shifted);
     // ln 2 in two parts, the first so short that its product with n is exact.
     const Vec r =
         hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
@@ -40,8 +45,29 @@ struct Exponential {
   HWY_INLINE Vec value() const { return hn::MulAdd(power, fraction, power); }
 };
 
-/// factor * sigmoid(x).
-HWY_INLINE Vec gated(Vec factor, Vec x) { return factor / Exponential(hn::Neg(x)).plus(1); }
+/// Vectors that are worked on together. One sigmoid is a chain of 50 cycles, too long for the
+/// processor to find the next one by itself.
+constexpr int kGroup = 4;
+using Group = Vec[kGroup];
+#define REFCNN_EACH(j) REFCNN_UNROLL for (int j = 0; j < kGroup; ++j)
+
+/// values *= sigmoid(x).
+HWY_INLINE void gate(Group& values, const Group& x) {
+  // A fit of (2^f - 1) / f for |f| <= 1/2, highest power first.
+  constexpr float kSeries[] = {0.00132647271F, 0.00967151265F, 0.0555073374F, 0.240222421F,
+                               0.693146978F};
+  const Vec slope = splat(-1.44269504F);
+  Group power, f, series;
+  REFCNN_EACH(j) f[j] = clamped(x[j], splat(-87), splat(87));
+  REFCNN_EACH(j) power[j] = hn::MulAdd(f[j], slope, splat(kShifter));
+  REFCNN_EACH(j) f[j] = hn::MulAdd(f[j], slope, splat(kShifter) - power[j]);
+  REFCNN_EACH(j) series[j] = hn::MulAdd(f[j], splat(kSeries[0]), splat(kSeries[1]));
+  REFCNN_UNROLL for (const float term : {kSeries[2], kSeries[3], kSeries[4], 1.0F}) {
+    REFCNN_EACH(j) series[j] = hn::MulAdd(f[j], series[j], splat(term));
+  }
+  REFCNN_EACH(j) series[j] = hn::MulAdd(series[j], power_of_two(power[j]), splat(1));
+  REFCNN_EACH(j) values[j] /= series[j];
+}
 
 HWY_INLINE Vec hyperbolic_tangent(Vec x) {
   const Vec less_one = Exponential(hn::Abs(x) * splat(-2)).plus(-1);
@@ -77,7 +103,7 @@ struct Rows {
 };
 
 template <class Function>
-HWY_NOINLINE void each_vector(const Rows rows, Function function) {
+HWY_INLINE void each_vector(const Rows& rows, Function function) {
   const int64_t whole = rows.length / kLanes * kLanes;
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + rows.offsets[r];
@@ -85,6 +111,34 @@ HWY_NOINLINE void each_vector(const Rows rows, Function function) {
     for (int64_t i = 0; i < whole; i += kLanes) store(function(load(in + i)), out + i);
     if (const int64_t rest = rows.length - whole; rest > 0) {
       store_first(function(load_first(in + whole, rest)), out + whole, rest);
+    }
+  }
+}
+
+/// A group takes its vectors from several rows, or else from the quarters of one.
+template <class Function>
+HWY_INLINE void each_group(const Rows& rows, Function function) {
+  const bool across = rows.count > 1 && rows.length % kLanes == 0;
+  const int64_t length = across ? rows.length : rows.length / (kGroup * kLanes) * kLanes;
+  Group x;
+  for (int64_t r = 0; r < rows.count; r += across ? kGroup : 1) {
+    int64_t at[kGroup];
+    // A last row that comes twice is read twice before it is written.
+    REFCNN_EACH(j) {
+      at[j] = across ? rows.offsets[std::min(r + j, rows.count - 1)] : rows.offsets[r] + j * length;
+    }
+    for (int64_t i = 0; i < length; i += kLanes) {
+      REFCNN_EACH(j) x[j] = load(rows.in + i + at[j]);
+      function(x);
+      REFCNN_EACH(j) store(x[j], rows.out + i + at[j]);
+    }
+    if (const int64_t done = kGroup * length; !across && done < rows.length) {
+      float rest[kGroup * kLanes] = {};
+      std::copy_n(rows.in + at[0] + done, rows.length - done, rest);
+      REFCNN_EACH(j) x[j] = load(rest + j * kLanes);
+      function(x);
+      REFCNN_EACH(j) store(x[j], rest + j * kLanes);
+      std::copy_n(rest, rows.length - done, rows.out + at[0] + done);
     }
   }
 }
@@ -107,23 +161,34 @@ void activate(const Activation& activation, const float* in, float* out,
       return each_vector(rows,
                          [=](Vec x) REFCNN_LAMBDA { return splat(beta) * elu(x, splat(alpha)); });
     case Unary::kSigmoid:
-      return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gated(splat(1), x); });
+      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
+        Group gates;
+        REFCNN_EACH(j) gates[j] = x[j];
+        REFCNN_EACH(j) x[j] = splat(1);
+        gate(x, gates);
+      });
     case Unary::kHardSigmoid:
       return each_vector(rows, [=](Vec x) REFCNN_LAMBDA {
         return clamped(hn::MulAdd(x, splat(alpha), splat(beta)), splat(0), splat(1));
       });
     case Unary::kHardSwish:
-      return each_vector(rows, [](Vec x) REFCNN_LAMBDA {
-        return x * clamped(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
+      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
+        REFCNN_EACH(j) {
+          x[j] *= clamped(hn::MulAdd(x[j], splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
+        }
       });
-    case Unary::kSilu: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gated(x, x); });
+    case Unary::kSilu: return each_group(rows, [](Group& x) REFCNN_LAMBDA { gate(x, x); });
     case Unary::kTanh:
       return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return hyperbolic_tangent(x); });
     case Unary::kGelu: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gelu(x); });
     case Unary::kGeluTanh:
-      return each_vector(rows, [](Vec x) REFCNN_LAMBDA {
+      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
         constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi), as 1 + tanh u = 2 sigmoid(2 u).
-        return gated(x, x * hn::MulAdd(x * x, splat(kSlope * 0.044715F), splat(kSlope)));
+        Group gates;
+        REFCNN_EACH(j) {
+          gates[j] = x[j] * hn::MulAdd(x[j] * x[j], splat(kSlope * 0.044715F), splat(kSlope));
+        }
+        gate(x, gates);
       });
     case Unary::kMish: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return mish(x); });
     default:

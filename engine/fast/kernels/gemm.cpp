@@ -25,44 +25,67 @@ struct Prefetcher {
 
   template <int kCount>
   HWY_INLINE void advance() {
-    REFCNN_UNROLL for (int i = 0; i < kCount; ++i, address += step) {
-      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    REFCNN_UNROLL for (int i = 0; i < kCount; ++i) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address + i * step), 0, 2);
     }
+    address += kCount * step;
   }
 };
 
+/// Rows of weights in one turn of the inner loop. With 16 registers a row has only 12
+/// multiply-adds, and a core that is shared with another thread cannot also issue the loop's own
+/// instructions.
+constexpr int turn_of(int rows, int vectors) {
+  return !kHas32Registers && rows >= most_rows(vectors) - 1 ? 8 : 1;
+}
+
 /// Enough for a call of two tiles to fetch as much as it reads.
-constexpr int prefetches_per_row(int vectors) { return vectors * kLanes > 32 ? 2 : 1; }
+constexpr int prefetches_for(int turn, int vectors) { return (turn * vectors * kLanes + 31) / 32; }
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(const float* (&a)[kRows], int64_t column, const float* weights,
+                             Vec (&sums)[kRows][kVectors]) {
+  Vec w[kVectors];
+  REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load(weights + v * kLanes);
+  REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
+    const Vec x = splat(a[r][column]);
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+    keep(x);
+  }
+  REFCNN_UNROLL for (const Vec weight : w) keep(weight);
+}
 
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_tile(const GemmCall& call, int64_t m, Prefetcher& prefetcher) {
   Vec sums[kRows][kVectors];
   const float* a[kRows];
   REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-    a[r] = call.a + call.rows[m + r];
+    a[r] = opaque(call.a + call.rows[m + r]);
     const float* start = call.bias != nullptr ? call.bias : call.out + call.out_rows[m + r];
     REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load(start + v * kLanes);
   }
 
   if (call.far_output) {
-    for (int r = 0; r < kRows; ++r) {
+    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
       REFCNN_UNROLL for (int i = 0; i < kVectors * kLanes; i += 16) {
         __builtin_prefetch(call.out + call.out_rows[m + r] + i);
       }
     }
   }
 
+  constexpr int kTurn = turn_of(kRows, kVectors);
+  constexpr int64_t kWidth = kVectors * kLanes;
   const float* weights = call.weights;
-  for (const std::int32_t *column = call.columns, *end = column + call.depth; column != end;
-       ++column, weights += kVectors * kLanes) {
-    Vec w[kVectors];
-    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load(weights + v * kLanes);
-    prefetcher.advance<prefetches_per_row(kVectors)>();
-    const int64_t offset = *column;
-    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vec x = splat(a[r][offset]);
-      REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+  const std::int32_t* column = call.columns;
+  for (const std::int32_t* end = column + (call.depth & -kTurn); column != end;
+       column += kTurn, weights += kTurn * kWidth) {
+    prefetcher.advance<prefetches_for(kTurn, kVectors)>();
+    REFCNN_UNROLL for (int k = 0; k < kTurn; ++k) {
+      add_products(a, column[k], weights + k * kWidth, sums);
     }
+  }
+  for (int64_t k = 0; k < (call.depth & (kTurn - 1)); ++k) {
+    add_products(a, column[k], weights + k * kWidth, sums);
   }
 
   if (call.residual != nullptr) {
@@ -97,10 +120,15 @@ HWY_NOINLINE void multiply_tiles(const GemmCall& call, int64_t first, int64_t la
                                  Prefetcher& progress) {
   Prefetcher prefetcher = progress;
   const bool activates = call.activation != nullptr && call.activation->then != Unary::kIdentity;
-  for (int64_t m = first; m < last; m += kRows) {
-    multiply_tile<kRows, kVectors>(call, m, prefetcher);
+  // Four tiles are still in the first-level cache, and pay for the call.
+  const int64_t group = activates ? 4 * kRows : last - first;
+  for (int64_t start = first; start < last; start += group) {
+    const int64_t end = std::min(start + group, last);
+    for (int64_t m = start; m < end; m += kRows)
+      multiply_tile<kRows, kVectors>(call, m, prefetcher);
     if (activates) {
-      activate(*call.activation, call.out, call.out, call.out_rows + m, kRows, kVectors * kLanes);
+      activate(*call.activation, call.out, call.out, call.out_rows + start, end - start,
+               kVectors * kLanes);
     }
   }
   progress = prefetcher;
@@ -123,9 +151,10 @@ void gemm(const GemmCall& call) {
   const int64_t rows = call.row_count / tiles;
   const int64_t taller = call.row_count % tiles * (rows + 1);
   constexpr int64_t kCacheLine = 64;
-  const int64_t step =
-      ceil_div(call.prefetch.count * int64_t{sizeof(float)},
-               tiles * std::max<int64_t>(call.depth, 1) * prefetches_per_row(kVectors));
+  const int turn = turn_of(int(rows), kVectors);
+  const int64_t turns = std::max<int64_t>(call.depth / turn, 1);
+  const int64_t step = ceil_div(call.prefetch.count * int64_t{sizeof(float)},
+                                tiles * turns * prefetches_for(turn, kVectors));
   Prefetcher prefetcher{
       step > 0 ? call.prefetch.address : reinterpret_cast<std::uintptr_t>(call.weights),
       static_cast<std::uintptr_t>(std::min(step, kCacheLine))};

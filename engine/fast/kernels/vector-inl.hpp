@@ -39,6 +39,22 @@ void add_elementwise(Kernels& kernels);
 void activate(const Activation& activation, const float* in, float* out,
               const std::int32_t* offsets, int64_t count, int64_t length);
 
+/// Hides where a pointer came from. g++ would otherwise take it apart, and add the parts up again
+/// in the inner loop.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+/// Keeps a factor's register taken until here. g++ would otherwise move the sum into it, and with
+/// 16 registers soon has to spill.
+HWY_INLINE void keep([[maybe_unused]] Vec factor) {
+#if HWY_TARGET == HWY_AVX2 && !HWY_COMPILER_CLANG
+  asm volatile("" : : "x"(factor.raw));
+#endif
+}
+
 HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }

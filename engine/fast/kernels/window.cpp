@@ -62,12 +62,12 @@ HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
       }
     }
   }
-  const Vec low = splat(call.activation->low);
-  const Vec high = splat(call.activation->high);
-  const int64_t out_step = call.out.pixel_stride;
-  REFCNN_UNROLL for (int i = 0; i < kCount; ++i) {
-    store(clamped(sums[i], low, high), out + i * out_step);
+  if (call.activation->has_low || call.activation->has_high) {
+    const Vec low = splat(call.activation->low);
+    const Vec high = splat(call.activation->high);
+    REFCNN_UNROLL for (Vec& sum : sums) sum = clamped(sum, low, high);
   }
+  REFCNN_UNROLL for (int i = 0; i < kCount; ++i) store(sums[i], out + i * call.out.pixel_stride);
 }
 
 template <bool kMaximum, int kWidth, int kStride, int kCount = kStrip>
@@ -75,9 +75,9 @@ HWY_NOINLINE void windows(const WindowCall& given) {
   const WindowCall call = given;  // A copy that stores cannot alias stays in registers.
   const Window& window = call.window;
   const int64_t weight_stride = kMaximum ? 0 : (1 + window.height * window.width) * kLanes;
-  std::int32_t offsets[kCount];
-  for (int i = 0; i < kCount; ++i)
-    offsets[i] = static_cast<std::int32_t>(i * call.out.pixel_stride);
+  // Pixels that wait for the activation: enough to pay for its call.
+  std::int32_t waiting[4 * kStrip];
+  int64_t count = 0;
   for (int64_t y = 0; y < call.rows; ++y) {
     const int64_t row = (call.first_row + y * window.stride_y) % call.ring_rows;
     for (int64_t next = 0; next < call.columns; next += kCount) {
@@ -89,8 +89,14 @@ HWY_NOINLINE void windows(const WindowCall& given) {
         strip<kMaximum, kWidth, kStride, kCount>(
             call, in + v * kLanes, row, call.weights + v * weight_stride, out + v * kLanes);
       }
-      if (call.activation->then != Unary::kIdentity) {
-        activate(*call.activation, out, out, offsets, kCount, call.vectors * kLanes);
+    }
+    if (call.activation->then == Unary::kIdentity) continue;
+    for (int64_t x = 0; x < call.columns; ++x) {
+      waiting[count++] = static_cast<std::int32_t>(call.out.at(y, x) - call.out.data);
+      if (count == std::ssize(waiting) || (y + 1 == call.rows && x + 1 == call.columns)) {
+        activate(*call.activation, call.out.data, call.out.data, waiting, count,
+                 call.vectors * kLanes);
+        count = 0;
       }
     }
   }
