@@ -174,7 +174,10 @@ verify::Report verify_files(LoadedModel& model, TraceFiles files, const VerifyIn
                               is_channels_last(tensors[i].shape())};
   }
   const Checkpoint trace = named_layers(graph, files, stem);
-  verify::Report report = verify::verify_layers(graph, given, trace);
+  const auto quick = [](Graph edited, const std::vector<Tensor>& values) {
+    return SizedModel(std::move(edited), {}).run(values, Backend::kFast)[0];
+  };
+  verify::Report report = verify::verify_layers(graph, given, trace, {quick});
   report.notes.insert(report.notes.begin(), files.notes.begin(), files.notes.end());
 
   const auto inputs = tensors.empty() ? traced_inputs(graph, trace) : tensors;

@@ -26,6 +26,13 @@ struct Layer {
   Op op;
   std::vector<Op> after;
   std::optional<FloatFormat> input_format, output_format;
+
+  std::vector<Op> ops() const {
+    std::vector<Op> all = before;
+    all.push_back(op);
+    all.insert(all.end(), after.begin(), after.end());
+    return all;
+  }
 };
 
 using Constants = std::vector<double>;

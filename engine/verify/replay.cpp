@@ -29,9 +29,7 @@ class LayerRun {
       narrow(narrowed[i], *layer_.input_format);
       operands[i] = &narrowed[i];
     }
-    std::vector<Op> ops = layer_.before;
-    ops.push_back(layer_.op);
-    ops.insert(ops.end(), layer_.after.begin(), layer_.after.end());
+    std::vector<Op> ops = layer_.ops();
     Signal y;
     for (Op& op : ops) {
       Array* last = &op == &ops.back() ? bound : nullptr;
@@ -128,12 +126,12 @@ bool is_same(const Array& a, const Array& b) {
          });
 }
 
+}  // namespace
+
 bool edits(const Hypothesis& hypothesis, NodeId id) {
   return std::any_of(hypothesis.begin(), hypothesis.end(),
                      [id](const Edit& edit) { return edit.node == id; });
 }
-
-}  // namespace
 
 Replay::Replay(const Graph& graph, const GivenInputs& inputs)
     : graph_(graph), inputs_(inputs), doubtful_(graph.nodes.size()), readers_(graph.nodes.size()) {
@@ -238,6 +236,10 @@ Hypothesis Replay::effective(const Hypothesis& hypothesis, const Outcome& outcom
     }
   }
   return kept;
+}
+
+const Array& Replay::value_of(NodeId id, const Outcome& outcome) const {
+  return (outcome.values.contains(id) ? outcome.values : known_).at(id).value;
 }
 
 double Replay::work_of(NodeId id) const {

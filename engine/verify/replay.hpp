@@ -18,6 +18,8 @@ struct Edit {
 /// What a port may have done. The empty one is the model itself.
 using Hypothesis = std::vector<Edit>;
 
+bool edits(const Hypothesis& hypothesis, NodeId id);
+
 /// A traced layer, which comes last, and the layers that lead to it from known values.
 using Stretch = std::vector<NodeId>;
 
@@ -54,6 +56,8 @@ class Replay {
               double& work) const;
   /// The hypothesis without the edits that change nothing in `outcome`, which it gave.
   Hypothesis effective(const Hypothesis& hypothesis, const Outcome& outcome) const;
+  /// A value that the stretch which gave `outcome` computes or reads.
+  const Array& value_of(NodeId id, const Outcome& outcome) const;
   /// About the floating-point operations that take as long as the layer does.
   double work_of(NodeId id) const;
 

@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kBatch = 8;
 /// Work that nobody waits for. It lets a small network be searched in full.
 constexpr double kFreeWork = 3e9;
+/// A stretch of up to this many layers has few candidates.
+constexpr size_t kShortStretch = 8;
 
 bool shares_cause(const Hypothesis& a, const Hypothesis& b) {
   return std::any_of(a.begin(), a.end(), [&](const Edit& x) {
@@ -30,7 +32,8 @@ bool shares_layer(const Hypothesis& a, const Hypothesis& b, int reach = 0) {
 
 class Search {
  public:
-  Search(const Failure& failure, const Hypothesis& earlier, double stretch_work, double budget)
+  Search(const Failure& failure, const Hypothesis& earlier, const QuickRun& quick,
+         double stretch_work, double budget)
       : failure_(failure), earlier_(earlier), stretch_work_(stretch_work), budget_(budget) {
     const Array& expected = failure.plain.result();
     size_ = rms_of(Array(failure.traced.tensor));
@@ -38,6 +41,11 @@ class Search {
     if (const std::optional<Array> actual = failure.traced.as(expected.shape)) {
       plain_ = difference(expected, *actual);
       rounding_ += rms_of(tolerance_of(Array(expected.shape), *actual, storage()));
+    }
+    // An estimate has rounding of its own, so it can sort out only a much larger error.
+    if (failure.stretch.size() > kShortStretch && std::isfinite(plain_.rms) &&
+        plain_.rms > 8 * rounding_) {
+      quick_ = quick;
     }
   }
 
@@ -90,11 +98,24 @@ class Search {
 
   bool is_done() const { return work_ >= budget_ || (solved_ && !seeks_rivals_); }
 
+  /// Only a hypothesis whose estimate comes close is worth the reference's time.
+  Trial screened(const Hypothesis& hypothesis) const {
+    if (!quick_ || is_loose(hypothesis)) return try_hypothesis(failure_, hypothesis);
+    Trial estimated = try_hypothesis(failure_, hypothesis, quick_);
+    double& residual = estimated.residual.rms;
+    if (residual < 5 * rounding_ + 2e-2 * std::min(plain_.rms, size_)) {
+      Trial exact = try_hypothesis(failure_, hypothesis);
+      exact.work += estimated.work;
+      return exact;
+    }
+    if (std::abs(residual - plain_.rms) < 0.01 * rounding_) residual = plain_.rms;
+    return estimated;
+  }
+
   void try_all(const std::vector<Hypothesis>& hypotheses, bool remember = true) {
     for (size_t first = 0; first < hypotheses.size() && !is_done(); first += kBatch) {
       std::vector<Trial> trials(std::min(kBatch, hypotheses.size() - first));
-      parallel_for(trials.size(),
-                   [&](size_t i) { trials[i] = try_hypothesis(failure_, hypotheses[first + i]); });
+      parallel_for(trials.size(), [&](size_t i) { trials[i] = screened(hypotheses[first + i]); });
       for (size_t i = 0; i < trials.size(); ++i) {
         work_ += trials[i].work;
         if (remember) tried_.emplace(trials[i].residual.rms, hypotheses[first + i]);
@@ -237,6 +258,8 @@ class Search {
 
   const Failure& failure_;
   const Hypothesis& earlier_;
+  /// Empty where every trial is on the reference.
+  QuickRun quick_;
   double stretch_work_, budget_, work_ = 0;
   /// Root mean squares of the port's values, and of what rounding may do to them.
   double size_, rounding_;
@@ -254,11 +277,11 @@ class Search {
 Diagnosis Diagnoser::diagnose(const Failure& failure) {
   double stretch_work = 0;
   for (const NodeId id : failure.stretch) stretch_work += failure.replay.work_of(id);
-  // A short stretch has few candidates, and the common ones are tried whatever came before.
-  const double least = failure.stretch.size() <= 8 ? 30 * stretch_work : 3 * stretch_work;
+  // The common mistakes in a short stretch are tried whatever came before.
+  const double least = (failure.stretch.size() <= kShortStretch ? 30 : 3) * stretch_work;
   const double runs = 100 + 10 * double(failure.stretch.size());
   const double budget = std::max(std::min(runs * stretch_work + 3 * kFreeWork, work_left_), least);
-  Search search(failure, found_, stretch_work, budget);
+  Search search(failure, found_, quick_, stretch_work, budget);
   Diagnosis diagnosis = search.run();
   work_left_ -= search.work();
   if (diagnosis.rivals.empty()) {

@@ -16,15 +16,25 @@ struct Diagnosis {
   bool cut_short = false;
 };
 
+struct SearchOptions {
+  /// With it, the search reaches further for the same work.
+  QuickRun quick;
+  /// In the units of Replay::work_of(): about a minute of one core.
+  double work = 1e12;
+};
+
 /// Diagnoses the failures of one trace, in the graph's order. It counts work and not time, so that
-/// every machine gives the same answer.
+/// the answer does not depend on the machine's speed.
 class Diagnoser {
  public:
+  explicit Diagnoser(const SearchOptions& options)
+      : quick_(options.quick), work_left_(options.work) {}
+
   Diagnosis diagnose(const Failure& failure);
 
  private:
-  /// In the units of Replay::work_of(): about a minute of one core.
-  double work_left_ = 1e12;
+  QuickRun quick_;
+  double work_left_;
   /// A port tends to repeat itself.
   Hypothesis found_;
 };

@@ -16,8 +16,8 @@ double with_digits(double value, int digits) {
 
 class Trier {
  public:
-  Trier(const Failure& failure, Hypothesis hypothesis)
-      : failure_(failure), hypothesis_(std::move(hypothesis)) {}
+  Trier(const Failure& failure, Hypothesis hypothesis, const QuickRun& quick)
+      : failure_(failure), hypothesis_(std::move(hypothesis)), quick_(quick) {}
 
   Trial run() {
     Point best;
@@ -66,7 +66,9 @@ class Trier {
     set(constants);
     Point point{constants};
     try {
-      point.output = failure_.replay.rerun(failure_.stretch, hypothesis_, failure_.plain, work_);
+      const auto& [replay, stretch, traced, plain] = failure_;
+      point.output = quick_ ? estimate(quick_, replay, stretch, hypothesis_, plain, work_)
+                            : replay.rerun(stretch, hypothesis_, plain, work_);
     } catch (const Error&) {
       return point;  // The mistake does not fit these shapes, so the port did not make it.
     }
@@ -121,6 +123,7 @@ class Trier {
 
   const Failure& failure_;
   Hypothesis hypothesis_;
+  const QuickRun& quick_;
   const Mistake* fitted_ = nullptr;
   std::optional<Array> actual_;
   double work_ = 0;
@@ -128,8 +131,8 @@ class Trier {
 
 }  // namespace
 
-Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis) {
-  return Trier(failure, hypothesis).run();
+Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis, const QuickRun& quick) {
+  return Trier(failure, hypothesis, quick).run();
 }
 
 }  // namespace refcnn::verify

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "verify/compare.hpp"
+#include "verify/estimate.hpp"
 #include "verify/trace.hpp"
 
 namespace refcnn::verify {
@@ -22,6 +23,8 @@ struct Trial {
   double work = 0;
 };
 
-Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis);
+/// On the reference, unless `quick` is given.
+Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis,
+                     const QuickRun& quick = {});
 
 }  // namespace refcnn::verify

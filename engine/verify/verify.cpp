@@ -16,8 +16,8 @@ constexpr size_t kMostMaps = 12;
 
 class Verifier {
  public:
-  Verifier(const Graph& graph, const GivenInputs& inputs, bool diagnoses)
-      : graph_(graph), inputs_(inputs), replay_(graph, inputs), diagnoses_(diagnoses) {}
+  Verifier(const Graph& graph, const GivenInputs& inputs, std::optional<Diagnoser> diagnoser)
+      : graph_(graph), inputs_(inputs), replay_(graph, inputs), diagnoser_(std::move(diagnoser)) {}
 
   void run(const Trace& trace, Report& report) {
     for (const auto& [id, traced] : trace) visit(id, traced);
@@ -103,10 +103,10 @@ class Verifier {
   /// Adds the findings. If a hypothesis fits, `outcome` becomes what that gives.
   bool explain(const Stretch& stretch, const Traced& traced, Outcome& outcome) {
     Diagnosis diagnosis;
-    if (diagnoses_) diagnosis = diagnoser_.diagnose({replay_, stretch, traced, outcome});
+    if (diagnoser_) diagnosis = diagnoser_->diagnose({replay_, stretch, traced, outcome});
     if (diagnosis.hypothesis.empty()) {
       std::string message = pattern_text(stretch.back(), traced, outcome);
-      if (diagnoses_ && stretch.size() > 1) {
+      if (diagnoser_ && stretch.size() > 1) {
         message += fmt::format(" The fault lies between {} and here{}. {}", name(stretch.front()),
                                diagnosis.cut_short ? ", too far to try every known mistake" : "",
                                what_to_dump(stretch));
@@ -204,8 +204,7 @@ class Verifier {
   const Graph& graph_;
   const GivenInputs& inputs_;
   Replay replay_;
-  bool diagnoses_;
-  Diagnoser diagnoser_;
+  std::optional<Diagnoser> diagnoser_;
   std::vector<LayerResult> layers_;
   size_t maps_ = 0;
   std::vector<std::pair<NodeId, Finding>> findings_;
@@ -214,9 +213,11 @@ class Verifier {
 
 }  // namespace
 
-Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace) {
+Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace,
+                     const SearchOptions& search) {
   Report report;
-  Verifier(graph, inputs, true).run(align_trace(graph, inputs, trace, report.notes), report);
+  Verifier(graph, inputs, Diagnoser(search))
+      .run(align_trace(graph, inputs, trace, report.notes), report);
   const bool only_inputs =
       std::all_of(report.layers.begin(), report.layers.end(), [&](auto& layer) {
         return layer.ok &&
@@ -244,7 +245,7 @@ void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
     const double error = difference(expected, Array(outputs[i])).max;
     const double ratio = error == 0 ? 0 : error / (kClose * largest_magnitude(expected.values));
     Report own{{{output.name, true, error, ratio}}};
-    if (ratio > 1) Verifier(graph, given, false).run({{output.node, {outputs[i]}}}, own);
+    if (ratio > 1) Verifier(graph, given, {}).run({{output.node, {outputs[i]}}}, own);
     report.fast_path.push_back({output.name, own.ok(), error, own.layers[0].error_over_bound});
     if (own.ok()) continue;
     report.findings.push_back(

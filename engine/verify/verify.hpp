@@ -2,12 +2,14 @@
 #pragma once
 
 #include "verify/report.hpp"
+#include "verify/search.hpp"
 #include "verify/trace.hpp"
 
 namespace refcnn::verify {
 
 /// `inputs` may lack those that the trace holds. Throws where nothing can be compared.
-Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace);
+Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkpoint& trace,
+                     const SearchOptions& search = {});
 
 /// Adds the verdict on the outputs that refcnn's own fast back end gave for these inputs.
 void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,

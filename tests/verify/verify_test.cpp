@@ -7,6 +7,7 @@
 #include "reference/reference.hpp"
 #include "support/graphs.hpp"
 #include "support/support.hpp"
+#include "verify/hypotheses.hpp"
 
 namespace refcnn::test {
 namespace {
@@ -42,7 +43,11 @@ Graph network(const Change& change = {}) {
 /// In float32. `store` may alter a tensor, or drop it.
 using Store = std::function<std::optional<Tensor>(const std::string&, Array)>;
 
-Report verified(const Change& change, const Store& store) {
+Tensor run_fast(Graph graph, const std::vector<Tensor>& inputs) {
+  return SizedModel(std::move(graph), {}).run(inputs, Backend::kFast)[0];
+}
+
+Report verified(const Change& change, const Store& store, double work = 1e12) {
   const Graph model = network();
   const std::vector<Tensor> inputs = random_inputs(model, 1);
   Checkpoint trace;
@@ -50,7 +55,7 @@ Report verified(const Change& change, const Store& store) {
     if (const auto kept = store(node.name, value))
       trace.add(node.name, kept->cast(DType::kFloat32));
   });
-  return verify::verify_layers(model, {{0, {inputs[0]}}}, trace);
+  return verify::verify_layers(model, {{0, {inputs[0]}}}, trace, {run_fast, work});
 }
 
 const Store kAll = [](const std::string&, Array value) { return to_tensor(std::move(value)); };
@@ -76,7 +81,7 @@ std::string causes(const Report& report) {
 }
 
 TEST_CASE("the fast back end's layers and outputs raise no alarm on random graphs") {
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < seeds(100); ++seed) {
     const SizedModel model(random_graph(seed), {});
     const Graph& graph = model.graph();
     const std::vector<Tensor> inputs = random_inputs(graph, seed);
@@ -120,16 +125,39 @@ TEST_CASE("a mistake is named in its own layer, from every layer or from the out
   }
 }
 
+TEST_CASE("each mistake's estimate is its replay, but for rounding") {
+  const Graph graph = network();
+  const verify::GivenInputs given = {{0, {random_inputs(graph, 1)[0]}}};
+  const verify::Replay replay(graph, given);
+  const verify::Stretch stretch = replay.stretch_to(graph.outputs[0].node);
+  const verify::Outcome plain = replay.run(stretch, {}, false);
+  int compared = 0;
+  for (const verify::Candidate& candidate : verify::candidates_for(replay, stretch, 1)) {
+    const verify::Hypothesis& hypothesis = candidate.hypothesis;
+    if (hypothesis[0].mistake->cause == "reduced-precision") continue;
+    double work = 0;
+    Array exact;
+    error_of([&] { exact = replay.rerun(stretch, hypothesis, plain, work); });
+    if (exact.values.empty()) continue;  // The mistake does not fit these shapes.
+    const Array estimate = verify::estimate(run_fast, replay, stretch, hypothesis, plain, work);
+    INFO(hypothesis[0].mistake->cause);
+    CHECK(relative_error(to_tensor(estimate), to_tensor(exact)) < 1e-5);
+    ++compared;
+  }
+  CHECK(compared > 50);
+}
+
 TEST_CASE("a wrong weight is located, and given no cause") {
   const Change wrong = in<Conv>("conv2", [](auto& op) {
     Array weight(op.weight.tensor);
     weight[weight.size() - 5] += 0.01;
     op.weight = {to_tensor(weight)};
   });
-  const Report full = verified(wrong, kAll);
+  const double work = kSanitized ? 1e8 : 1e12;
+  const Report full = verified(wrong, kAll, work);
   REQUIRE(causes(full) == "conv2 unknown; ");
   CHECK(contains(full.findings[0].message, "only in channel 3"));
-  const Report thin = verified(wrong, kOutput);
+  const Report thin = verified(wrong, kOutput, work);
   REQUIRE(causes(thin) == "fc unknown; ");
   CHECK(contains(thin.findings[0].message, "Dump "));
 }
@@ -147,11 +175,12 @@ TEST_CASE("an unknown error's pattern is described") {
       {[](const Array& x, int64_t i) { return i < 131 ? x[i] : NAN; }, "nan at [0, 1, 1, 1]"},
       {nullptr, "wrong size"}};
   for (const auto& entry : cases) {
-    const Report report = verified({}, [&](const std::string& name, const Array& x) {
+    const Store damaged = [&](const std::string& name, const Array& x) {
       Array y = entry.first != nullptr ? x : Array({7});
       for (int64_t i = 0; entry.first != nullptr && i < x.size(); ++i) y[i] = entry.first(x, i);
       return name == "conv2" ? std::optional(to_tensor(y)) : std::nullopt;
-    });
+    };
+    const Report report = verified({}, damaged, kSanitized ? 1e7 : 1e9);
     REQUIRE(causes(report) == "conv2 unknown; ");
     CHECK_MESSAGE(contains(report.findings[0].message, entry.second), report.findings[0].message);
   }
