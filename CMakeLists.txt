@@ -7,6 +7,7 @@ option(REFCNN_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(REFCNN_TESTS "Build the tests" OFF)
 option(REFCNN_PYTHON "Build the Python package; needs nanobind and REFCNN_CLI" OFF)
 option(REFCNN_INSTALL "Add install and CPack rules" ${PROJECT_IS_TOP_LEVEL})
+option(REFCNN_UNITY "Compile several source files at a time, in half the time" ON)
 set(REFCNN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
@@ -33,6 +34,10 @@ include(cmake/Embed.cmake)
 
 # Highway includes each kernel file again for each instruction set, by its bare name.
 target_include_directories(refcnn_fast PRIVATE engine/fast/kernels)
+# These define macros that other files must not see.
+file(GLOB kernels engine/fast/kernels/*.cpp)
+set_source_files_properties(${kernels} loaders/file.cpp loaders/pictures.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC)
   # A multiply and an add that the compiler fuses in one tile size and not in another would make
   # the bits depend on the number of threads.

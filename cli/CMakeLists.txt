@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(refcnn_command ${sources})
+refcnn_batch_sources(refcnn_command)
 target_link_libraries(refcnn_command PRIVATE refcnn_internal CLI11::CLI11
                       nlohmann_json::nlohmann_json FastFloat::fast_float)
 set_target_properties(refcnn_command PROPERTIES OUTPUT_NAME refcnn

@@ -1,5 +1,10 @@
 # Each source folder is a component: a target that sees only the headers of those it names.
 
+# Most of a file's time goes into the templates of its headers, which a batch of files shares.
+function(refcnn_batch_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${REFCNN_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+endfunction()
+
 # refcnn_component(name folder [SEES components] [USES libraries] [PRIVATE libraries])
 #
 # Its headers are included as "name/header.hpp". They are reached through forwarding headers in the
@@ -17,6 +22,7 @@ function(refcnn_component name folder)
 
   list(TRANSFORM ARG_SEES PREPEND refcnn_)
   add_library(refcnn_${name} OBJECT ${sources})
+  refcnn_batch_sources(refcnn_${name})
   target_include_directories(refcnn_${name} PUBLIC ${forwarding} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(refcnn_${name} PUBLIC ${ARG_SEES} ${ARG_USES} PRIVATE ${ARG_PRIVATE})
   target_compile_definitions(refcnn_${name} PRIVATE REFCNN_BUILDING)

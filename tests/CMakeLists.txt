@@ -16,6 +16,7 @@ foreach(folder core image graph reference passes fast verify emit loaders models
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources AND (REFCNN_CLI OR NOT folder STREQUAL cli))
     add_executable(test_${folder} ${sources})
+    refcnn_batch_sources(test_${folder})
     target_link_libraries(test_${folder} PRIVATE refcnn_test_support)
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()

@@ -259,8 +259,9 @@ struct Concat {
 /// Python's start:end:step on one axis; the step may be negative.
 struct Slice {
   static constexpr std::array kNames = {"slice"};
+  static constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
   int64_t dim = 1;
-  int64_t start = 0, end = std::numeric_limits<int64_t>::max(), step = 1;
+  int64_t start = 0, end = kEnd, step = 1;
 
   static void fields(auto& op, auto&& field) {
     field("dim", op.dim), field("start", op.start), field("end", op.end), field("step", op.step);

@@ -5,7 +5,7 @@
 namespace refcnn {
 namespace {
 
-void block(Sketch& net, const Path& path, int64_t stride) {
+void bottleneck(Sketch& net, const Path& path, int64_t stride) {
   const std::string input = net.last();
   if (stride != 1) net.conv_norm(path / "proj", {1, stride}, Unary::kIdentity);
   const std::string shortcut = net.last();
@@ -28,7 +28,7 @@ void regnet(Sketch& net) {
   net.conv_norm("stem", {3, 2}, Unary::kRelu);
   for (int stage = 1; net.has(block_path(stage, 0) / "f.a.0"); ++stage) {
     for (int i = 0; net.has(block_path(stage, i) / "f.a.0"); ++i) {
-      block(net, block_path(stage, i), i == 0 ? 2 : 1);
+      bottleneck(net, block_path(stage, i), i == 0 ? 2 : 1);
     }
   }
   net.adaptive_avg_pool("avgpool");

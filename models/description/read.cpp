@@ -6,16 +6,14 @@
 namespace refcnn {
 namespace {
 
-using Path = std::filesystem::path;
-
-Tensor read_mean_file(const Path& path, const Limits& limits) {
+Tensor read_mean_file(const std::filesystem::path& path, const Limits& limits) {
   const Checkpoint held = load_checkpoint(path, {.limits = limits});
   if (held.size() != 1) fail("the mean file holds {} tensors, not one picture", held.size());
   return held.begin()->tensor;
 }
 
-ImageSettings read_image(const JsonValue& json, const Path& file, const Limits& limits,
-                         std::string& mean_key) {
+ImageSettings read_image(const JsonValue& json, const std::filesystem::path& file,
+                         const Limits& limits, std::string& mean_key) {
   Attributes attributes(json);
   ImageSettings image;
   attributes.read("resize", image.resize);
@@ -37,7 +35,7 @@ ImageSettings read_image(const JsonValue& json, const Path& file, const Limits& 
   return image;
 }
 
-void read_input(const JsonValue& json, const Path& file, const Limits& limits,
+void read_input(const JsonValue& json, const std::filesystem::path& file, const Limits& limits,
                 Description& description) {
   Attributes attributes(json);
   NetworkInput& input = description.inputs.emplace_back();
@@ -86,7 +84,8 @@ const JsonValue::List& read_list(Attributes& attributes, const std::string& key,
 
 }  // namespace
 
-Description read_description(std::string_view text, const Path& file, const Limits& limits) {
+Description read_description(std::string_view text, const std::filesystem::path& file,
+                             const Limits& limits) {
   const JsonValue json = JsonValue::parse(text, limits);
   if (!json.is_object() || json.find("refcnn") == nullptr) {
     fail("this JSON is not a model description: it lacks \"refcnn\": {}", kDescriptionVersion);

@@ -8,8 +8,6 @@
 namespace refcnn {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 template <Unary::Kind kKind>
 Value unary(OnnxCall& call) {
   return call.apply(make_unary(kKind));
@@ -32,8 +30,8 @@ Value clip(OnnxCall& call) {
     const Value raised = call.has(1) ? call.math.binary(Binary::kMax, call[0], call[1]) : call[0];
     return call.has(2) ? call.math.binary(Binary::kMin, raised, call[2]) : raised;
   }
-  return call.apply(clamp_between(call.has(1) ? call[1].number() : call.real("min", -kInfinity),
-                                  call.has(2) ? call[2].number() : call.real("max", kInfinity)));
+  return call.apply(clamp_between(call.has(1) ? call[1].number() : call.real("min", -HUGE_VAL),
+                                  call.has(2) ? call[2].number() : call.real("max", HUGE_VAL)));
 }
 
 Value gelu(OnnxCall& call) {

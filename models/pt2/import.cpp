@@ -11,7 +11,7 @@
 namespace refcnn {
 namespace {
 
-const AtenOperators& operators() {
+const AtenOperators& aten_operators() {
   static const AtenOperators all = [] {
     AtenOperators table = aten_layer_operators();
     table.merge(aten_math_operators());
@@ -67,7 +67,7 @@ void require_supported(const FxProgram& program) {
   std::map<std::string, std::vector<std::string>> unsupported;
   for (const auto* nodes : {&program.nodes, &program.nested_nodes}) {
     for (const FxNode& node : *nodes) {
-      if (operators().contains(node.op) || views().contains(node.op)) continue;
+      if (aten_operators().contains(node.op) || views().contains(node.op)) continue;
       const bool is_aten = node.op.find('.') == std::string::npos;
       unsupported[(is_aten ? "aten." : "") + node.op].push_back(place_of(node));
     }
@@ -82,9 +82,9 @@ void require_supported(const FxProgram& program) {
   }
 }
 
-class Importer {
+class ProgramImporter {
  public:
-  explicit Importer(const Archive& archive)
+  explicit ProgramImporter(const Archive& archive)
       : archive_(archive), state_{archive.program, Algebra(archive.limits, archive.file_size)} {}
 
   Graph run(const std::vector<Shape>& shapes) {
@@ -157,7 +157,7 @@ class Importer {
   }
 
   std::vector<TensorId> compute(AtenCall& call, NodeId first) {
-    std::vector<Value> values = {operators().at(call.node.op)(call)};
+    std::vector<Value> values = {aten_operators().at(call.node.op)(call)};
     values.insert(values.end(), call.more_outputs.begin(), call.more_outputs.end());
     std::vector<TensorId> tensors;
     for (size_t i = 0; i < values.size(); ++i) {
@@ -234,7 +234,7 @@ std::optional<Network> import_pt2(const Bytes& content, const std::filesystem::p
       input.shape[0] = 1;
   }
   network.build = [archive](const std::vector<Shape>& shapes) {
-    return Importer(*archive).run(shapes);
+    return ProgramImporter(*archive).run(shapes);
   };
   return network;
 }
@@ -245,14 +245,14 @@ std::map<std::string, std::string> pt2_layer_names(const Bytes& content, const L
   std::vector<Shape> shapes;
   for (const std::string& name : archive->program.inputs)
     shapes.push_back(archive->program.tensors.at(name).shape);
-  Importer importer(*archive);
+  ProgramImporter importer(*archive);
   importer.run(shapes);
   return importer.layer_names();
 }
 
 std::vector<std::string> aten_operator_names() {
   std::vector<std::string> names;
-  for (const auto& entry : operators()) names.push_back(entry.first);
+  for (const auto& entry : aten_operators()) names.push_back(entry.first);
   for (const auto& entry : views()) names.push_back(entry.first);
   std::sort(names.begin(), names.end());
   return names;

@@ -8,8 +8,6 @@
 namespace refcnn {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 template <Unary::Kind kKind>
 Value unary(AtenCall& call) {
   return call.apply(make_unary(kKind));
@@ -62,8 +60,8 @@ Value divide(AtenCall& call) {
 }
 
 Value clamp(AtenCall& call) {
-  const Value low = call.has("min") ? call["min"] : Value::real(-kInfinity);
-  const Value high = call.has("max") ? call["max"] : Value::real(kInfinity);
+  const Value low = call.has("min") ? call["min"] : Value::real(-HUGE_VAL);
+  const Value high = call.has("max") ? call["max"] : Value::real(HUGE_VAL);
   if (low.is_constant() && high.is_constant() && low.rank() + high.rank() == 0) {
     return call.apply(clamp_between(low.number(), high.number()));
   }

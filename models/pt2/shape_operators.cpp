@@ -9,8 +9,6 @@
 namespace refcnn {
 namespace {
 
-constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
-
 Value unchanged(AtenCall& call) { return call.self(); }
 Value concat(AtenCall& call) {
   return call.math.concat(call.values("tensors"), call.integer("dim", 0));
@@ -47,7 +45,7 @@ Value repeat_interleave(AtenCall& call) {
 Value flip(AtenCall& call) {
   Value x = call.self();
   for (const int64_t axis : call.integers("dims"))
-    x = call.math.apply(Slice{axis, -1, -kEnd, -1}, {x});
+    x = call.math.apply(Slice{axis, -1, -Slice::kEnd, -1}, {x});
   return x;
 }
 
@@ -58,7 +56,8 @@ Value roll(AtenCall& call) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t cut = -(shifts[i] % x.size(axes[i]));
     x = call.math.concat(
-        {call.math.slice(x, axes[i], cut, kEnd), call.math.slice(x, axes[i], 0, cut)}, axes[i]);
+        {call.math.slice(x, axes[i], cut, Slice::kEnd), call.math.slice(x, axes[i], 0, cut)},
+        axes[i]);
   }
   return x;
 }
@@ -99,8 +98,8 @@ Value index_select(AtenCall& call) {
 
 Value slice_scatter(AtenCall& call) {
   const Value x = call.self();
-  Op slice = Slice{call.integer("dim", 0), call.integer("start", 0), call.integer("end", kEnd),
-                   call.integer("step", 1)};
+  Op slice = Slice{call.integer("dim", 0), call.integer("start", 0),
+                   call.integer("end", Slice::kEnd), call.integer("step", 1)};
   resolve(slice, {x.shape});
   for (const int64_t size : x.shape) call.math.spend(size);
   const Slice& op = std::get<Slice>(slice);

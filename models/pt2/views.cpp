@@ -10,8 +10,6 @@ namespace {
 
 using Tensors = std::vector<TensorId>;
 
-constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
-
 TensorId base(AtenCall& call) { return call.state.tensor_of(call.at(0)); }
 Tensors same(AtenCall& call) { return {base(call)}; }
 Tensors viewed(AtenCall& call, Op op) {
@@ -99,9 +97,9 @@ Tensors move_axis(AtenCall& call) {
 }
 
 Tensors slice(AtenCall& call) {
-  const Slice op{call.integer("dim", 0), call.integer("start", 0), call.integer("end", kEnd),
+  const Slice op{call.integer("dim", 0), call.integer("start", 0), call.integer("end", Slice::kEnd),
                  call.integer("step", 1)};
-  return op.start == 0 && op.end == kEnd && op.step == 1 ? same(call) : viewed(call, op);
+  return op.start == 0 && op.end == Slice::kEnd && op.step == 1 ? same(call) : viewed(call, op);
 }
 
 Tensors narrow(AtenCall& call) {
@@ -115,7 +113,8 @@ TensorId selected(AtenCall& call, int64_t axis, int64_t index) {
   Memory& memory = call.state.memory;
   const int64_t size = call.self().size(axis);
   if (index < -size || index >= size) fail("index {} lies outside an axis of {}", index, size);
-  const TensorId row = memory.view(base(call), Slice{axis, index, index == -1 ? kEnd : index + 1});
+  const TensorId row =
+      memory.view(base(call), Slice{axis, index, index == -1 ? Slice::kEnd : index + 1});
   return memory.view(row, reshape_to(Algebra::squeezed(memory.read(row).shape, Shape{axis})));
 }
 
