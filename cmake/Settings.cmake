@@ -22,6 +22,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these inside std::string and std::variant, in correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-psabi)
+  # It takes a source file that a batch includes for a header.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 
 if(REFCNN_SANITIZE)

@@ -49,7 +49,7 @@ struct Exponential {
 /// processor to find the next one by itself.
 constexpr int kGroup = 4;
 using Group = Vec[kGroup];
-#define REFCNN_EACH(j) REFCNN_UNROLL for (int j = 0; j < kGroup; ++j)
+#define REFCNN_EACH_J REFCNN_UNROLL for (int j = 0; j < kGroup; ++j)
 
 /// values *= sigmoid(x).
 HWY_INLINE void gate(Group& values, const Group& x) {
@@ -58,15 +58,15 @@ HWY_INLINE void gate(Group& values, const Group& x) {
                                0.693146978F};
   const Vec slope = splat(-1.44269504F);
   Group power, f, series;
-  REFCNN_EACH(j) f[j] = clamped(x[j], splat(-87), splat(87));
-  REFCNN_EACH(j) power[j] = hn::MulAdd(f[j], slope, splat(kShifter));
-  REFCNN_EACH(j) f[j] = hn::MulAdd(f[j], slope, splat(kShifter) - power[j]);
-  REFCNN_EACH(j) series[j] = hn::MulAdd(f[j], splat(kSeries[0]), splat(kSeries[1]));
+  REFCNN_EACH_J f[j] = clamped(x[j], splat(-87), splat(87));
+  REFCNN_EACH_J power[j] = hn::MulAdd(f[j], slope, splat(kShifter));
+  REFCNN_EACH_J f[j] = hn::MulAdd(f[j], slope, splat(kShifter) - power[j]);
+  REFCNN_EACH_J series[j] = hn::MulAdd(f[j], splat(kSeries[0]), splat(kSeries[1]));
   REFCNN_UNROLL for (const float term : {kSeries[2], kSeries[3], kSeries[4], 1.0F}) {
-    REFCNN_EACH(j) series[j] = hn::MulAdd(f[j], series[j], splat(term));
+    REFCNN_EACH_J series[j] = hn::MulAdd(f[j], series[j], splat(term));
   }
-  REFCNN_EACH(j) series[j] = hn::MulAdd(series[j], power_of_two(power[j]), splat(1));
-  REFCNN_EACH(j) values[j] /= series[j];
+  REFCNN_EACH_J series[j] = hn::MulAdd(series[j], power_of_two(power[j]), splat(1));
+  REFCNN_EACH_J values[j] /= series[j];
 }
 
 HWY_INLINE Vec hyperbolic_tangent(Vec x) {
@@ -124,20 +124,20 @@ HWY_INLINE void each_group(const Rows& rows, Function function) {
   for (int64_t r = 0; r < rows.count; r += across ? kGroup : 1) {
     int64_t at[kGroup];
     // A last row that comes twice is read twice before it is written.
-    REFCNN_EACH(j) {
+    REFCNN_EACH_J {
       at[j] = across ? rows.offsets[std::min(r + j, rows.count - 1)] : rows.offsets[r] + j * length;
     }
     for (int64_t i = 0; i < length; i += kLanes) {
-      REFCNN_EACH(j) x[j] = load(rows.in + i + at[j]);
+      REFCNN_EACH_J x[j] = load(rows.in + i + at[j]);
       function(x);
-      REFCNN_EACH(j) store(x[j], rows.out + i + at[j]);
+      REFCNN_EACH_J store(x[j], rows.out + i + at[j]);
     }
     if (const int64_t done = kGroup * length; !across && done < rows.length) {
       float rest[kGroup * kLanes] = {};
       std::copy_n(rows.in + at[0] + done, rows.length - done, rest);
-      REFCNN_EACH(j) x[j] = load(rest + j * kLanes);
+      REFCNN_EACH_J x[j] = load(rest + j * kLanes);
       function(x);
-      REFCNN_EACH(j) store(x[j], rest + j * kLanes);
+      REFCNN_EACH_J store(x[j], rest + j * kLanes);
       std::copy_n(rest, rows.length - done, rows.out + at[0] + done);
     }
   }
@@ -163,8 +163,8 @@ void activate(const Activation& activation, const float* in, float* out,
     case Unary::kSigmoid:
       return each_group(rows, [](Group& x) REFCNN_LAMBDA {
         Group gates;
-        REFCNN_EACH(j) gates[j] = x[j];
-        REFCNN_EACH(j) x[j] = splat(1);
+        REFCNN_EACH_J gates[j] = x[j];
+        REFCNN_EACH_J x[j] = splat(1);
         gate(x, gates);
       });
     case Unary::kHardSigmoid:
@@ -173,7 +173,7 @@ void activate(const Activation& activation, const float* in, float* out,
       });
     case Unary::kHardSwish:
       return each_group(rows, [](Group& x) REFCNN_LAMBDA {
-        REFCNN_EACH(j) {
+        REFCNN_EACH_J {
           x[j] *= clamped(hn::MulAdd(x[j], splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
         }
       });
@@ -185,7 +185,7 @@ void activate(const Activation& activation, const float* in, float* out,
       return each_group(rows, [](Group& x) REFCNN_LAMBDA {
         constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi), as 1 + tanh u = 2 sigmoid(2 u).
         Group gates;
-        REFCNN_EACH(j) {
+        REFCNN_EACH_J {
           gates[j] = x[j] * hn::MulAdd(x[j] * x[j], splat(kSlope * 0.044715F), splat(kSlope));
         }
         gate(x, gates);
