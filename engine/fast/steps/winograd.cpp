@@ -87,13 +87,14 @@ struct Blocked : Transforms {
     // A block's planes should fill under half of the second-level cache, unless it would then have
     // too few tiles to pay for reading the weights.
     constexpr int64_t kBlockFloats = 110'000;
-    constexpr int64_t kLeastTiles = 25;
     constexpr int64_t kCachedWeights = 160'000;
     constexpr int64_t kCachedMaps = 1'000'000;
+    const bool cached_weights = per_output * filters.outputs < kCachedWeights;
+    const int64_t least_tiles = cached_weights ? 25 : 49;
     const int64_t fitting = kBlockFloats / (planes() * (input_stride + product_stride)) / 6 * 6;
-    block_tiles = std::min(tiles(), std::max(fitting, kLeastTiles));
-    fetches_maps = per_output * filters.outputs < kCachedWeights &&
-                   element_count(in.shape) + element_count(out.shape) > kCachedMaps;
+    block_tiles = std::min(tiles(), std::max(fitting, least_tiles));
+    fetches_maps =
+        cached_weights && element_count(in.shape) + element_count(out.shape) > kCachedMaps;
     input_rows = multiples(block_tiles, input_stride);
     product_rows = multiples(block_tiles, product_stride);
     columns = multiples(filters.group_inputs, 1);
@@ -104,7 +105,7 @@ struct Blocked : Transforms {
     return round_up(block_tiles * stride, 2 * kLine) + kLine;
   }
   int64_t scratch() const {
-    return planes() * (plane_stride(input_stride) + plane_stride(product_stride));
+    return (planes() + 1) * plane_stride(input_stride) + planes() * plane_stride(product_stride);
   }
 
   /// One piece, for each of a block's products, of the rows that it will write and the next will
@@ -125,12 +126,18 @@ struct Blocked : Transforms {
   }
 
   void run_block(const Context& context, int64_t n, Range block, Range own_panels) const {
-    const Planes inputs{context.scratch, plane_stride(input_stride), input_stride, lanes};
-    const Planes products{inputs.first + planes() * inputs.plane_stride,
-                          plane_stride(product_stride), product_stride, lanes};
+    const int64_t slot = plane_stride(input_stride);
+    const Planes inputs{context.scratch + slot, slot, input_stride, lanes};
+    const Planes apart{inputs.first + planes() * slot, plane_stride(product_stride), product_stride,
+                       lanes};
+    // The last panel stores each plane over the inputs of the one before, which are in the cache.
+    const Planes last = product_stride <= input_stride
+                            ? Planes{context.scratch, slot, product_stride, lanes}
+                            : apart;
     read(context, n, block, inputs);
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
+      const Planes& products = i + 1 == own_panels.last ? last : apart;
       const int64_t size = panel.inputs * panel.vectors * lanes;
       const float* first = weights + planes() * panel.inputs * panel.first_output;
       for (int64_t plane = 0; plane < planes(); ++plane) {
