@@ -161,8 +161,9 @@ ModelFlags::Opened ModelFlags::open_any(const std::string& path) const {
   std::error_code ignored;
   const std::optional<Bytes> piped =
       std::filesystem::is_other(path, ignored) ? std::optional(read_file(path)) : std::nullopt;
+  std::optional<Checkpoint> tensors;
   try {
-    Network network = piped ? open_network(*piped, chosen) : open_network(path, chosen);
+    Network network = piped ? open_network(*piped, chosen) : open_network(path, chosen, &tensors);
     return {network.checkpoint, std::move(network)};
   } catch (const Error& error) {
     if (!graph_.empty() || !architecture_.empty() || !weights_key_.empty() ||
@@ -172,7 +173,7 @@ ModelFlags::Opened ModelFlags::open_any(const std::string& path) const {
     const auto load = [&] {
       return piped ? load_checkpoint(*piped, chosen.load) : load_checkpoint(path, chosen.load);
     };
-    return {in_file(path, load), std::nullopt, error.cause()};
+    return {tensors ? std::move(*tensors) : in_file(path, load), std::nullopt, error.cause()};
   }
 }
 

@@ -37,8 +37,10 @@ struct Network {
 };
 
 /// Opens any kind of model, with `options.input_shapes` and `options.image` applied to its inputs.
-/// What can be refused without knowing the input sizes is refused here.
-Network open_network(const std::filesystem::path& path, const ModelOptions& options = {});
+/// What can be refused without knowing the input sizes is refused here. `tensors` is set
+/// once a checkpoint has been read, even if it then proves to be no model.
+Network open_network(const std::filesystem::path& path, const ModelOptions& options = {},
+                     std::optional<Checkpoint>* tensors = nullptr);
 Network open_network(const Bytes& content, const ModelOptions& options = {});
 
 /// The graph for inputs of these shapes, or of the usual ones where the list is empty. A model with

@@ -185,22 +185,23 @@ Network with_options(Network network, const ModelOptions& options) {
 
 }  // namespace
 
-Network open_network(const fs::path& path, const ModelOptions& options) {
+Network open_network(const fs::path& path, const ModelOptions& options,
+                     std::optional<Checkpoint>* tensors) {
   const std::string file = path_text(path);
+  const auto from_tensors = [&](Checkpoint checkpoint) {
+    if (tensors != nullptr) *tensors = checkpoint;
+    return with_options(open_checkpoint(std::move(checkpoint), path, options), options);
+  };
   Network network = in_file(file, [&] {
     std::error_code ignored;
-    if (fs::is_directory(path, ignored)) {
-      return with_options(open_checkpoint(load_checkpoint(path, options.load), path, options),
-                          options);
-    }
+    if (fs::is_directory(path, ignored)) return from_tensors(load_checkpoint(path, options.load));
     const Bytes content = read_file(path);
     std::optional<Network> program = open_program(content, path, options);
     if (program) return with_options(std::move(*program), options);
     // A pipe can be read only once.
-    Checkpoint checkpoint = fs::is_regular_file(path, ignored)
-                                ? load_checkpoint(path, options.load)
-                                : load_checkpoint(content, options.load);
-    return with_options(open_checkpoint(std::move(checkpoint), path, options), options);
+    return from_tensors(fs::is_regular_file(path, ignored)
+                            ? load_checkpoint(path, options.load)
+                            : load_checkpoint(content, options.load));
   });
   network.file = file;
   return network;

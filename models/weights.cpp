@@ -165,8 +165,11 @@ void WeightSet::require_all_taken() const {
 std::string WeightSet::container() const { return prefix_.empty() ? "" : as_weights_key(prefix_); }
 
 bool has_weight_named(const Checkpoint& checkpoint, const std::string& name) {
+  const std::string_view first = first_part(name);
   return std::any_of(checkpoint.begin(), checkpoint.end(), [&](const NamedTensor& entry) {
-    return ("." + unwrapped(entry.name)).ends_with("." + name);
+    // The search spares most keys the unwrapping.
+    return entry.name.find(first) != std::string::npos &&
+           ("." + unwrapped(entry.name)).ends_with("." + name);
   });
 }
 
