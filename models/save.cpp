@@ -94,7 +94,8 @@ class StoredTensors {
 
   std::string key_for(const Weight& weight, const std::string& suggested) {
     std::string key = weight.key;
-    if (key.empty() || tensors_.find(key) == nullptr) {
+    const Tensor* stored = key.empty() ? nullptr : tensors_.find(key);
+    if (stored == nullptr || stored->shape() != weight.tensor.shape()) {
       for (key = key.empty() ? suggested : key; tensors_.find(key) != nullptr;) key += "_";
       tensors_.add(key, weight.tensor);
     }

@@ -67,6 +67,21 @@ void require_stated_shape(const Layer& layer, const Weight& weight) {
   if (!fits) fail("the weight '{}' is {}, expected {}", weight.key, shape_text(found), text);
 }
 
+/// Torch7's SpatialConvolutionMM stores each filter as one row.
+void unflatten_filters(const Layer& layer, Weight& weight) {
+  const Shape found = weight.tensor.shape();
+  if (!std::holds_alternative<Conv>(layer.op) || found.size() != 2) return;
+  Shape kernel = layer.stated.window;
+  if (kernel.empty()) {
+    fail("the weight '{}' is {}: if each row is a filter, state kernel_size", weight.key,
+         shape_text(found));
+  }
+  if (kernel.size() == 1) kernel.push_back(kernel[0]);
+  const int64_t taps = element_count(kernel);
+  if (kernel.size() != 2 || taps == 0 || found[1] % taps != 0) return;
+  weight.tensor = weight.tensor.reshaped({found[0], found[1] / taps, kernel[0], kernel[1]});
+}
+
 void bind_layer(Layer& layer, WeightSet& weights) {
   for_each_weight(layer.op, [&](const std::string& field, Weight& weight) {
     if (weight) return;
@@ -78,7 +93,9 @@ void bind_layer(Layer& layer, WeightSet& weights) {
         weight = weights.take(name);
       }
     }
-    if (weight && field != "bias") require_stated_shape(layer, weight);
+    if (!weight || field == "bias") return;
+    unflatten_filters(layer, weight);
+    require_stated_shape(layer, weight);
   });
 }
 

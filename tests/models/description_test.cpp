@@ -118,6 +118,23 @@ TEST_CASE("a weight that is missing, left over or of the wrong shape is named") 
               "'conv.weight' is 1x1x1x1, expected ?x?x3x3");
 }
 
+TEST_CASE("filters stored as rows take the stated kernel size, and survive saving") {
+  const TemporaryFolder folder;
+  Checkpoint rows;
+  rows.add("conv.weight", Tensor({1, 2}, Values{1, 10}));
+  save_checkpoint(folder / "net.npz", rows);
+  const auto open = [&](const std::string& kernel) {
+    const std::string layer = R"({"name": "conv", "op": "conv", "kernel_size": )" + kernel + "}";
+    return open_network(folder / "net.npz", {.graph = folder.write("net.json", described(layer))});
+  };
+  CHECK(output_of(open("[1, 2]")) == Values{-19, 43});
+  CHECK(output_of(open("[2, 1]")) == Values{31, 38});
+  CHECK_ERROR(open("null"), "'conv.weight' is 1x2: if each row is a filter, state kernel_size");
+  CHECK_ERROR(open("2"), "'conv.weight' is 1x2, expected");
+  save_network(folder / "net.safetensors", open("[2, 1]"));
+  CHECK(output_of(open_network(folder / "net.safetensors")) == Values{31, 38});
+}
+
 TEST_CASE("stated sizes cut a raw file up") {
   const TemporaryFolder folder;
   ModelOptions options{.graph = folder.write("net.json", described(R"(
