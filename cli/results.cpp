@@ -68,10 +68,12 @@ std::vector<std::string> read_labels(const std::string& path) {
     throw Error("labels in JSON must be a list of strings", path);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::istringstream lines{std::string(text)};
+  std::string unified(text);
+  std::replace(unified.begin(), unified.end(), '\r', '\n');
+  std::istringstream lines(unified);
   std::vector<std::string> labels;
   for (std::string line; std::getline(lines, line);) {
-    line.erase(line.find_last_not_of(" \t\r") + 1);
+    line.erase(line.find_last_not_of(" \t") + 1);
     if (!line.empty()) labels.push_back(line);
   }
   if (labels.empty()) throw Error("it holds no labels", path);

@@ -33,7 +33,7 @@ TEST_CASE("labels as Windows saves them stay text in CSV and in the terminal") {
   const std::string run = "run" + kModel + "pictures/bag.png --labels names.txt --top 1";
   CHECK(contains(shell.refcnn(run + " --csv").out, R"(,0,1,8,"'=""a"",\x1b[2J",)"));
   CHECK_FALSE(contains(shell.refcnn(run).out, "\x1b"));
-  shell.write("names.txt", "one\ntwo\n");
+  shell.write("names.txt", "one\rtwo\n");
   CHECK(contains(shell.refcnn(run).err, "there are 2 labels, but the model's output is 1x10"));
 }
 
