@@ -5,8 +5,10 @@ import json
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,10 @@ REFCNN = ROOT / "build" / "bin" / "refcnn"
 FILES = ROOT / "build" / "bench"
 PEERS = {"ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "ncnn": "ncnn"}
 TOLERANCE = 1e-4
+RUNS_BY_SIZE = {"1x3x224x224": 30, "10x3x224x224": 3, "1x3x708x708": 3}
+
+# What each turn measured, by engine or by input size.
+Results = dict[str, list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,10 @@ class Setting:
     threads: int
     peers: tuple[str, ...]
     avx2: bool = False
+
+    @property
+    def flags(self) -> tuple[object, ...]:
+        return ("--threads", self.threads, *(("--isa", "avx2") if self.avx2 else ()))
 
 
 SETTINGS = (
@@ -63,65 +73,74 @@ def time_peer(peer: str, folder: Path, setting: Setting) -> dict[str, Any]:
     return result
 
 
-def race(folder: Path, setting: Setting, rounds: int) -> dict[str, list[dict[str, Any]]]:
-    """Each engine's results, from rounds in which they take turns."""
-    flags = ("--threads", setting.threads, *(("--isa", "avx2") if setting.avx2 else ()))
-    model, output = folder / "net.onnx", folder / "output.npy"
-    output_of(REFCNN, "run", model, folder / "input.npy", "-o", output, *flags)
+def require_own_correct(folder: Path, setting: Setting) -> None:
+    output = folder / "output.npy"
+    output_of(
+        REFCNN, "run", folder / "net.onnx", folder / "input.npy", "-o", output, *setting.flags
+    )
     require_correct("refcnn", folder, np.load(output))
-    results: dict[str, list[dict[str, Any]]] = {name: [] for name in ("refcnn", *setting.peers)}
-    for _ in range(rounds):
-        for peer in setting.peers:
-            results[peer].append(time_peer(peer, folder, setting))
-        runs = max(5, int(250 / results[setting.peers[0]][-1]["median_ms"]))
-        results["refcnn"].append(bench(model, "--runs", runs, *flags))
-    return results
+
+
+def race(folder: Path, setting: Setting, results: Results) -> None:
+    """Adds one turn of each engine."""
+    for peer in setting.peers:
+        results[peer].append(time_peer(peer, folder, setting))
+    runs = max(5, int(250 / results[setting.peers[0]][-1]["median_ms"]))
+    results["refcnn"].append(bench(folder / "net.onnx", "--runs", runs, *setting.flags))
+
+
+def time_sizes(folder: Path, results: Results) -> None:
+    """Adds one turn at each input size."""
+    if folder.name in networks.TORCHVISION:
+        for shape, runs in RUNS_BY_SIZE.items():
+            results[shape].append(bench(folder / "net.pth", "--input-shape", shape, "--runs", runs))
 
 
 def best(results: list[dict[str, Any]], field: str) -> float:
     return min(result[field] for result in results)
 
 
-def growth(folder: Path, rounds: int) -> list[str]:
+def growth(sizes: Results) -> list[str]:
     """The time for ten times the samples, and for ten times the pixels, over the time for one."""
-    if folder.name not in networks.TORCHVISION:
+    if not sizes:
         return ["", ""]
-    runs = {"1x3x224x224": 30, "10x3x224x224": 3, "1x3x708x708": 3}
-    results: dict[str, list[dict[str, Any]]] = {shape: [] for shape in runs}
-    for _ in range(rounds):
-        for shape, count in runs.items():
-            results[shape].append(
-                bench(folder / "net.pth", "--input-shape", shape, "--runs", count)
-            )
-    one, *larger = (best(result, "median_ms") for result in results.values())
+    one, *larger = (best(result, "median_ms") for result in sizes.values())
     return [f"{time / one:.1f}" for time in larger]
 
 
-def costs_row(folder: Path, results: dict[str, list[dict[str, Any]]], rounds: int) -> list[str]:
+def costs_row(folder: Path, results: Results, sizes: Results) -> list[str]:
     weights = (folder / "net.onnx").stat().st_size / 1e6
     first_answers = (best(results[name], "first_answer_ms") for name in ("refcnn", "ONNX Runtime"))
     peak = max(result.get("peak_memory_mb", np.nan) for result in results["refcnn"])
     figures = [f"{figure:.1f}" for figure in (*first_answers, weights, peak)]
-    return [folder.name, *figures, *growth(folder, rounds)]
+    return [folder.name, *figures, *growth(sizes)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=8)
     rounds = parser.parse_args().rounds
     folders = [FILES / name for name in networks.NAMES]
     for folder in folders:
         networks.export(folder.name, folder)
 
-    tables: dict[str, report.Times] = {}
-    costs = []
-    for setting in SETTINGS:
-        for folder in folders:
-            results = race(folder, setting, rounds)
-            times = {engine: best(result, "median_ms") for engine, result in results.items()}
-            tables.setdefault(setting.title, {})[folder.name] = times
-            if setting is SETTINGS[0]:
-                costs.append(costs_row(folder, results, rounds))
+    races: dict[tuple[Path, Setting], Results] = {}
+    for setting, folder in product(SETTINGS, folders):
+        require_own_correct(folder, setting)
+        races[folder, setting] = {engine: [] for engine in ("refcnn", *setting.peers)}
+    sizes: dict[Path, Results] = {folder: defaultdict(list) for folder in folders}
+    # A round covers everything, so that a busy minute on the host cannot spoil all of one figure.
+    for _ in range(rounds):
+        for (folder, setting), results in races.items():
+            race(folder, setting, results)
+        for folder, results in sizes.items():
+            time_sizes(folder, results)
+
+    tables: dict[str, report.Times] = defaultdict(dict)
+    for (folder, setting), results in races.items():
+        times = {engine: best(turns, "median_ms") for engine, turns in results.items()}
+        tables[setting.title][folder.name] = times
+    costs = [costs_row(folder, races[folder, SETTINGS[0]], sizes[folder]) for folder in folders]
     machine = bench(folders[0] / "net.onnx", "--profile")
     versions = {peer: version(package) for peer, package in PEERS.items()}
     print(report.write(ROOT / "docs", tables, costs, report.conditions(machine, versions, rounds)))
