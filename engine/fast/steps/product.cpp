@@ -8,7 +8,6 @@ namespace {
 
 // In floats, for a second-level cache of 512 KB to 1 MB.
 constexpr int64_t kStretchFloats = 32'768;
-constexpr int64_t kCachedWeights = 160'000;
 constexpr int64_t kCachedOutput = 150'000;
 // Rows that go through all the panels together: more where the weights must be fetched each time.
 constexpr int64_t kShortBlock = 48;

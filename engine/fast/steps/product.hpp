@@ -6,6 +6,9 @@
 
 namespace refcnn::fast {
 
+/// Up to this many floats of weights stay in the second-level cache, or close to it.
+constexpr int64_t kCachedWeights = 160'000;
+
 /// One row of the product for each output pixel, in row-major order.
 struct Source {
   Channels channels;

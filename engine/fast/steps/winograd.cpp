@@ -87,7 +87,6 @@ struct Blocked : Transforms {
     // A block's planes should fill under half of the second-level cache, unless it would then have
     // too few tiles to pay for reading the weights.
     constexpr int64_t kBlockFloats = 110'000;
-    constexpr int64_t kCachedWeights = 160'000;
     constexpr int64_t kCachedMaps = 1'000'000;
     const bool cached_weights = per_output * filters.outputs < kCachedWeights;
     const int64_t least_tiles = cached_weights ? 25 : 49;
