@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/strided.hpp"
 #include "image/prepare.hpp"
 #include "reference/reference.hpp"
@@ -29,12 +30,12 @@ std::vector<Tensor> with_buffers(const Graph& graph, const std::vector<Tensor>& 
                                  const Action& action) {
   graph.require_inputs(inputs);
   std::vector<Tensor> floats;
-  std::vector<const float*> in;
+  std::vector<const void*> in;
   for (const Tensor& input : inputs) {
     in.push_back(floats.emplace_back(input.cast(DType::kFloat32)).values<float>().data());
   }
   std::vector<std::vector<float>> buffers;
-  std::vector<float*> out;
+  std::vector<void*> out;
   for (const GraphOutput& output : graph.outputs) {
     out.push_back(buffers.emplace_back(element_count(graph.nodes[output.node].shape)).data());
   }
@@ -148,9 +149,9 @@ Tensor LoadedModel::prepare(const ImageView& image) const {
   if (!fits(rows, framed.height) || !fits(rows + 1, framed.width)) {
     fail(
         "the picture comes to {}x{}, but the model takes {}x{}; say how training fitted its "
-        "pictures, with resize and crop (--resize {}x{} stretches it)",
-        framed.height, framed.width, input.shape[rows], input.shape[rows + 1], input.shape[rows],
-        input.shape[rows + 1]);
+        "pictures, with resize and crop ({} {}x{} stretches it)",
+        framed.height, framed.width, input.shape[rows], input.shape[rows + 1], option::kResize,
+        input.shape[rows], input.shape[rows + 1]);
   }
   const Tensor planes = normalize_image(framed, input.image);
   return last ? permuted(planes, {0, 2, 3, 1}) : planes;

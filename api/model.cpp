@@ -62,7 +62,11 @@ void Runner::run(std::span<const float* const> inputs, std::span<float* const> o
     fail("the model has {} inputs and {} outputs, but {} and {} buffers were given",
          graph.inputs.size(), graph.outputs.size(), inputs.size(), outputs.size());
   }
-  if (state_->executor) return state_->executor->run(inputs, outputs);
+  if (state_->executor) {
+    return state_->executor->run(
+        {reinterpret_cast<const void* const*>(inputs.data()), inputs.size()},
+        {reinterpret_cast<void* const*>(outputs.data()), outputs.size()});
+  }
 
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "loaders/file.hpp"
 #include "verify/verify.hpp"
@@ -108,8 +109,8 @@ Shape input_shape(const Tensor& traced, const Shape& usual) {
       traced.size() % element_count(shape) != 0) {
     fail(
         "the trace's input has {} values, but the model takes {}; give its shape with "
-        "--input-shape",
-        traced.size(), shape_text(usual));
+        "{}",
+        traced.size(), shape_text(usual), option::kInputShapes);
   }
   if (!shape.empty()) shape[0] = traced.size() / element_count(shape);
   return shape;

@@ -41,8 +41,8 @@ std::optional<double> peak_memory_mb() {
 struct Buffers {
   std::vector<Tensor> tensors;
   std::vector<std::vector<float>> results;
-  std::vector<const float*> inputs;
-  std::vector<float*> outputs;
+  std::vector<const void*> inputs;
+  std::vector<void*> outputs;
 
   explicit Buffers(const Graph& graph) {
     std::minstd_rand random;

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "core/options.hpp"
 #include "core/text.hpp"
 
 namespace refcnn::cli {
@@ -24,9 +25,13 @@ std::string json_text(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-void note(std::string_view text) { fmt::print(stderr, "note: {}\n", printable(text)); }
+void note(std::string_view text) {
+  fmt::print(stderr, "note: {}\n", printable(respelled(std::string(text), FrontEnd::kCommand)));
+}
 
-void report_error(std::string_view text) { fmt::print(stderr, "refcnn: {}\n", printable(text)); }
+void report_error(std::string_view text) {
+  fmt::print(stderr, "refcnn: {}\n", printable(respelled(std::string(text), FrontEnd::kCommand)));
+}
 
 std::string table_text(const std::vector<Row>& rows, std::string_view alignment) {
   std::vector<Row> cells = rows;

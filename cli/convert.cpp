@@ -1,3 +1,4 @@
+#include "api/save.hpp"
 #include "console.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"

@@ -3,7 +3,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "emit/emit.hpp"
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "model_flags.hpp"
 
 namespace refcnn::cli {

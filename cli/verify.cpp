@@ -2,7 +2,7 @@
 
 #include "console.hpp"
 #include "core/fail.hpp"
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/pictures.hpp"
 #include "model_flags.hpp"
 

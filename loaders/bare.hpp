@@ -1,7 +1,7 @@
 // Files with no signature: bare numbers, and the length-prefixed tensor map.
 #pragma once
 
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/reading.hpp"
 
 namespace refcnn {

@@ -1,8 +1,6 @@
-// Reading whole files, and writing them so that a failure leaves the earlier file whole.
+// Paths, and reading whole files.
 #pragma once
 
-#include <cstdint>
-#include <cstdio>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -20,40 +18,5 @@ std::string extension_of(const std::filesystem::path& path);
 
 /// Maps a regular file, and reads anything else (a pipe) to its end. Errors name the file.
 Bytes read_file(const std::filesystem::path& path);
-
-/// Writes to a temporary file beside `path`, which commit() renames and the destructor otherwise
-/// removes. A device or a pipe is written directly. Errors name the file.
-class FileWriter {
- public:
-  explicit FileWriter(const std::filesystem::path& path);
-  ~FileWriter();
-  FileWriter(const FileWriter&) = delete;
-  FileWriter& operator=(const FileWriter&) = delete;
-
-  void write(std::span<const std::byte> bytes);
-  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  template <class T>
-  void write_value(T value) {
-    write(std::as_bytes(std::span(&value, 1)));
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-  std::uint64_t position() const { return position_; }
-  void seek(std::uint64_t position);
-
-  void commit();
-
- private:
-  void check(bool succeeded) const;
-
-  std::filesystem::path path_;
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;
-  std::FILE* stream_ = nullptr;
-  std::uint64_t position_ = 0;
-};
-
-/// Replaces `path` with `content` through a FileWriter.
-void write_file(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace refcnn

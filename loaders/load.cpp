@@ -1,6 +1,7 @@
 // Recognises a file's format by its content, and hands it to that format's reader.
 #include <algorithm>
 
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "loaders/bare.hpp"
 #include "loaders/cursor.hpp"
@@ -115,10 +116,11 @@ void read_shards(const Bytes& index, Reading& reading) {
 void read_as_told(const Bytes& content, const LoadOptions& options, Reading& reading) {
   refuse_failed_download(content);
   if (is_npy(content) || is_zip(content) || is_legacy_torch(content)) {
-    fail("this file has a header of its own: read it without --raw, --layout or --format");
+    fail("this file has a header of its own: read it without {}, {} or {}", option::kRaw,
+         option::kLayout, option::kFormat);
   }
   if (options.format.empty()) {
-    if (!options.raw) fail("a layout needs the type of the numbers (--raw float32)");
+    if (!options.raw) fail("a layout needs the type of the numbers ({} float32)", option::kRaw);
     reading.result.format = "raw";
     return read_raw(content, *options.raw, options.layout, reading);
   }
@@ -126,7 +128,8 @@ void read_as_told(const Bytes& content, const LoadOptions& options, Reading& rea
     fail("the only format to name is tensor-map, not '{}': the others are recognised",
          options.format);
   }
-  if (options.raw || !options.layout.empty()) fail("a tensor map takes no --raw or --layout");
+  if (options.raw || !options.layout.empty())
+    fail("a tensor map takes no {} or {}", option::kRaw, option::kLayout);
   reading.result.format = options.format;
   read_tensor_map(content, reading);
 }

@@ -1,6 +1,7 @@
 // NumPy's .npy and .npz files.
 #pragma once
 
+#include "loaders/file_writer.hpp"
 #include "loaders/zip.hpp"
 
 namespace refcnn {

@@ -9,7 +9,7 @@
 #include "core/shape.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/exif.hpp"
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/wrong_files.hpp"
 
 // Static, so that an application's own copy of stb does not collide with this one.

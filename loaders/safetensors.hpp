@@ -1,7 +1,7 @@
 // safetensors files, and the JSON index of a checkpoint in shards.
 #pragma once
 
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/reading.hpp"
 
 namespace refcnn {

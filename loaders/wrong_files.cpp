@@ -4,6 +4,7 @@
 
 #include "core/bytes.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "loaders/pictures.hpp"
 
 namespace refcnn {
@@ -66,8 +67,9 @@ void fail_on_unknown_format(const Bytes& content) {
   if (text.size() < 16)
     fail("the file is truncated or not a checkpoint: it has {} bytes", text.size());
   fail(
-      "the format is not recognised. For bare numbers give their type (--raw float32); for a "
-      "length-prefixed tensor map give --format tensor-map");
+      "the format is not recognised. For bare numbers give their type ({} float32); for a "
+      "length-prefixed tensor map give {} tensor-map",
+      option::kRaw, option::kFormat);
 }
 
 }  // namespace refcnn

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/reading.hpp"
 #include "loaders/storage.hpp"
 

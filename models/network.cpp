@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "graph/batch.hpp"
 
 namespace refcnn {
@@ -36,8 +37,8 @@ std::vector<Shape> usual_shapes(const Network& network) {
   std::vector<Shape> shapes;
   for (const NetworkInput& input : network.inputs) {
     if (std::count(input.shape.begin(), input.shape.end(), -1) > 0) {
-      fail("input '{}' is {}, with no usual size: give one with --input-shape", input.name,
-           pattern_text(input));
+      fail("input '{}' is {}, with no usual size: give one with {}", input.name,
+           pattern_text(input), option::kInputShapes);
     }
     shapes.push_back(input.shape);
   }
@@ -85,6 +86,22 @@ Graph build_graph(const Network& network, const std::vector<Shape>& input_shapes
   return in_file(network.file, [&] {
     return build(network, input_shapes.empty() ? usual_shapes(network) : input_shapes);
   });
+}
+
+Graph sample_graph(const Network& network) {
+  for (const int64_t size : {256, 224, 384, 16000, 28, 3, 1}) {
+    std::vector<Shape> shapes;
+    for (const NetworkInput& input : network.inputs) {
+      Shape& shape = shapes.emplace_back(input.shape);
+      std::replace(shape.begin(), shape.end(), int64_t{-1}, size);
+    }
+    try {
+      return build_graph(network, shapes);
+    } catch (const Error&) {
+      // Another size may fit. If none does, the call below says what is missing.
+    }
+  }
+  return build_graph(network);
 }
 
 }  // namespace refcnn

@@ -18,6 +18,7 @@ struct NetworkInput {
   /// For each axis, whether Network::build takes other sizes on it.
   std::vector<bool> free;
   ImageSettings image;
+  ElementType element;
 };
 
 struct Network {
@@ -47,11 +48,20 @@ Network open_network(const Bytes& content, const ModelOptions& options = {});
 /// a fixed batch size takes another where its samples are independent.
 Graph build_graph(const Network& network, const std::vector<Shape>& input_shapes = {});
 
-/// Writes the network so that it runs alone: a .safetensors file with the description in its
-/// metadata, or a .json description with its weights in a safetensors file beside it. `dtype`
-/// casts the floating-point weights. Returns the files written.
-std::vector<std::filesystem::path> save_network(const std::filesystem::path& path,
-                                                const Network& network,
-                                                std::optional<DType> dtype = {});
+/// The graph at the usual input sizes, with some size that it takes on each axis that has none.
+Graph sample_graph(const Network& network);
+
+/// A network in the form in which it is stored.
+struct DescribedNetwork {
+  std::string description;
+  /// The tensors that the description names, with no metadata.
+  Checkpoint weights;
+  /// What the description cannot keep of the network, one sentence each.
+  std::vector<std::string> notes;
+};
+
+/// `weights_file` is what the description calls the file of its weights; empty where it is stored
+/// in that file's metadata.
+DescribedNetwork describe_network(const Network& network, const std::string& weights_file);
 
 }  // namespace refcnn

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "image/prepare.hpp"
 #include "loaders/onnx.hpp"
 #include "loaders/pt2.hpp"
@@ -73,8 +74,8 @@ Network open_description(const Bytes& content, const fs::path& path, const Model
   } catch (const Error& error) {
     fail(
         "{}. The description names no \"weights\" file: add one, or open the checkpoint and give "
-        "this file to --graph",
-        error.cause());
+        "this file to {}",
+        error.cause(), option::kGraph);
   }
 }
 
@@ -133,15 +134,15 @@ std::optional<Network> open_program(const Bytes& content, const fs::path& path,
   if (is_onnx(content) && !is_safetensors(content)) network = import_onnx(content, path, options);
   if (is_zip(content)) network = import_pt2(content, path, options.load.limits);
   if (network && !options.weights_key.empty()) {
-    fail("--weights-key does not apply to a model with its own graph");
+    fail("{} does not apply to a model with its own graph", option::kWeightsKey);
   }
   return network;
 }
 
 void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape) {
   if (shape.size() != input.shape.size() || element_count(shape) == 0) {
-    fail("--input-shape: {} does not fit input '{}', which has {} axes", shape_text(shape),
-         input.name, input.shape.size());
+    fail("{}: {} does not fit input '{}', which has {} axes", option::kInputShapes,
+         shape_text(shape), input.name, input.shape.size());
   }
   bool overrides_fixed = false;
   for (size_t axis = 1; axis < shape.size(); ++axis) {
@@ -149,9 +150,9 @@ void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape
   }
   if (overrides_fixed && network.source == "pt2") {
     fail(
-        "--input-shape: the program was exported for {}. Export it again for {}, or with "
+        "{}: the program was exported for {}. Export it again for {}, or with "
         "dynamic_shapes",
-        shape_text(input.shape), shape_text(shape));
+        option::kInputShapes, shape_text(input.shape), shape_text(shape));
   }
   if (overrides_fixed) {
     network.notes.push_back(
@@ -168,8 +169,8 @@ Network with_options(Network network, const ModelOptions& options) {
   for (NetworkInput& input : network.inputs) input.image = overridden(input.image, options.image);
   if (options.input_shapes.empty()) return network;
   if (options.input_shapes.size() != network.inputs.size()) {
-    fail("--input-shape: {} given, but the model has {} inputs", options.input_shapes.size(),
-         network.inputs.size());
+    fail("{}: {} given, but the model has {} inputs", option::kInputShapes,
+         options.input_shapes.size(), network.inputs.size());
   }
   // The graph is built for the file's own batch size, from which build_graph() reaches any other.
   Network own = network;

@@ -4,7 +4,8 @@
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
-#include "loaders/file.hpp"
+#include "core/options.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/json_value.hpp"
 #include "models/description/description.hpp"
 #include "models/description/write_layers.hpp"
@@ -25,19 +26,6 @@ std::optional<Graph> graph_if_valid(const Network& network, const std::vector<Sh
   } catch (const Error&) {
     return std::nullopt;
   }
-}
-
-/// An axis that has no usual size gets one that the network takes.
-Graph first_graph(const Network& network) {
-  for (const int64_t size : {256, 224, 384, 16000, 28, 3, 1}) {
-    std::vector<Shape> shapes;
-    for (const NetworkInput& input : network.inputs) {
-      Shape& shape = shapes.emplace_back(input.shape);
-      std::replace(shape.begin(), shape.end(), int64_t{-1}, size);
-    }
-    if (std::optional<Graph> graph = graph_if_valid(network, shapes)) return std::move(*graph);
-  }
-  return build_graph(network);
 }
 
 bool is_free(const NetworkInput& input, size_t axis) {
@@ -64,7 +52,7 @@ bool try_other_sizes(const Network& network, size_t axis, std::vector<Graph>& gr
 }
 
 Sizes explore_sizes(const Network& network) {
-  Sizes sizes{{first_graph(network)}, network.inputs};
+  Sizes sizes{{sample_graph(network)}, network.inputs};
   size_t rank = 0;
   for (const NetworkInput& input : network.inputs) rank = std::max(rank, input.shape.size());
   for (size_t axis = 0; axis < rank; ++axis) {
@@ -78,8 +66,8 @@ Sizes explore_sizes(const Network& network) {
       if (input.shape[axis] < 0) {
         fail(
             "a description cannot leave axis {} of input '{}' free, because the layers change "
-            "with its size: choose one with --input-shape",
-            axis, input.name);
+            "with its size: choose one with {}",
+            axis, input.name, option::kInputShapes);
       }
       input.free[axis] = false;
     }
@@ -102,16 +90,10 @@ class StoredTensors {
     return *used_.insert(key).first;
   }
 
-  bool all_used() const { return used_.size() == tensors_.size(); }
-
-  Checkpoint checkpoint(std::optional<DType> dtype) const {
+  Checkpoint checkpoint() const {
     Checkpoint result;
-    result.metadata = tensors_.metadata;
-    result.metadata.erase(kDescriptionKey);
     for (const auto& [name, tensor] : tensors_) {
-      // A lone number is a setting, such as an epsilon that float16 would round to 0.
-      const bool is_weight = is_floating(tensor.dtype()) && tensor.rank() > 0;
-      result.add(name, dtype && is_weight ? tensor.cast(*dtype) : tensor);
+      if (used_.contains(name)) result.add(name, tensor);
     }
     return result;
   }
@@ -177,7 +159,6 @@ std::string description_text(const Network& network, const std::string& weights_
   }
   std::vector<std::string> members = {fmt::format("\"refcnn\": {}", kDescriptionVersion)};
   if (!weights_file.empty()) members.push_back("\"weights\": " + json_quoted(weights_file));
-  if (!stored.all_used()) members.emplace_back("\"allow_unused_weights\": true");
   members.push_back(list_text("inputs", inputs));
   members.push_back(list_text("layers", layers));
   members.push_back(list_text("outputs", outputs));
@@ -190,27 +171,11 @@ std::string description_text(const Network& network, const std::string& weights_
 
 }  // namespace
 
-std::vector<std::filesystem::path> save_network(const std::filesystem::path& path,
-                                                const Network& network,
-                                                std::optional<DType> dtype) {
-  const bool two_files = extension_of(path) == ".json";
-  if (!two_files && extension_of(path) != ".safetensors") {
-    throw Error("a model is written as .safetensors or .json", path_text(path));
-  }
-  // Not net.safetensors, which may be the very file that net.json is made from.
-  std::filesystem::path weights_path = path;
-  if (two_files) weights_path.replace_extension(".weights.safetensors");
-
+DescribedNetwork describe_network(const Network& network, const std::string& weights_file) {
   StoredTensors stored(network.checkpoint);
-  const std::string text = in_file(network.file, [&] {
-    return description_text(network, two_files ? path_text(weights_path.filename()) : "", stored);
-  });
-  Checkpoint checkpoint = stored.checkpoint(dtype);
-  if (!two_files) checkpoint.metadata[kDescriptionKey] = text;
-  save_checkpoint(weights_path, checkpoint);
-  if (!two_files) return {path};
-  write_file(path, text);
-  return {path, weights_path};
+  const std::string text =
+      in_file(network.file, [&] { return description_text(network, weights_file, stored); });
+  return {text, stored.checkpoint()};
 }
 
 }  // namespace refcnn

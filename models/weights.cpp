@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 
 namespace refcnn {
@@ -50,7 +51,7 @@ std::vector<const NamedTensor*> keys_under(const Checkpoint& checkpoint, std::st
     containers.emplace(first_part(entry.name));
   }
   if (found.empty() && !prefix.empty()) {
-    fail("--weights-key: no tensors lie under '{}'; the file has {}", weights_key,
+    fail("{}: no tensors lie under '{}'; the file has {}", option::kWeightsKey, weights_key,
          listed({containers.begin(), containers.end()}));
   }
   return found;
@@ -95,8 +96,8 @@ WeightSet::WeightSet(const Checkpoint& checkpoint, const std::string& weights_ke
   std::vector<std::string> prefixes = best_prefixes(candidates_, names);
   if (prefixes.size() > 1 && as_weights_key(prefixes.front()) != weights_key) {
     for (std::string& prefix : prefixes) prefix = "'" + as_weights_key(prefix) + "'";
-    fail("the file holds {} sets of weights: {}. Choose one with --weights-key", prefixes.size(),
-         listed(prefixes));
+    fail("the file holds {} sets of weights: {}. Choose one with {}", prefixes.size(),
+         listed(prefixes), option::kWeightsKey);
   }
   if (!prefixes.empty()) prefix_ = prefixes.front();
   const bool chosen_among_several = prefixes.size() > 1;
@@ -157,9 +158,9 @@ void WeightSet::require_all_taken() const {
   fail("{} left over, which no layer uses: {}{}",
        left.size() == 1 ? "a weight is" : fmt::format("{} weights are", left.size()),
        listed(left, 6),
-       any_outside
-           ? fmt::format(". To take only those under '{0}', give --weights-key {0}", container())
-           : "");
+       any_outside ? fmt::format(". To take only those under '{0}', give {1} {0}", container(),
+                                 option::kWeightsKey)
+                   : "");
 }
 
 std::string WeightSet::container() const { return prefix_.empty() ? "" : as_weights_key(prefix_); }

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "api/save.hpp"
 #include "api/verify.hpp"
 #include "core/bytes.hpp"
 #include "core/dtype.hpp"

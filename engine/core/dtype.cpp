@@ -138,6 +138,16 @@ template void convert_elements(DType, const std::byte*, std::span<float>);
 template void convert_elements(DType, const std::byte*, std::span<double>);
 template void convert_elements(DType, const std::byte*, std::span<std::int64_t>);
 
+Tensor integer_tensor(DType dtype, Shape shape, std::span<const std::int64_t> values) {
+  const std::size_t size = dtype_size(dtype);
+  std::vector<std::byte> bytes(values.size() * size);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::int64_t value = dtype == DType::kBool ? std::int64_t{values[i] != 0} : values[i];
+    std::memcpy(&bytes[i * size], &value, size);  // The low bytes come first.
+  }
+  return {dtype, std::move(shape), own_bytes(std::move(bytes))};
+}
+
 std::uint16_t to_float16(double value) { return encode_16_bits(value, 10); }
 
 std::uint16_t to_bfloat16(double value) { return encode_16_bits(value, 7); }

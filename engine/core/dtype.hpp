@@ -20,6 +20,9 @@ bool is_floating(DType dtype);
 template <class T>
 void convert_elements(DType dtype, const std::byte* in, std::span<T> out);
 
+/// A tensor of an integer type or of booleans. A value that the type cannot hold wraps around.
+Tensor integer_tensor(DType dtype, Shape shape, std::span<const std::int64_t> values);
+
 /// The bits of the nearest float16 or bfloat16, ties to even.
 std::uint16_t to_float16(double value);
 std::uint16_t to_bfloat16(double value);

@@ -58,9 +58,9 @@ struct Executor::State {
       for (const size_t i : external_buffers) {
         const Buffer& buffer = program->buffers[i];
         // No step writes to an input.
-        float* first = buffer.kind == Buffer::kInput ? const_cast<float*>(inputs[buffer.place])
-                                                     : outputs[buffer.place];
-        buffers[i] = first + sample * buffer.size;
+        void* first = buffer.kind == Buffer::kInput ? const_cast<void*>(inputs[buffer.place])
+                                                    : outputs[buffer.place];
+        buffers[i] = static_cast<float*>(first) + sample * buffer.size;
       }
       for (size_t i = 0; i < program->steps.size(); ++i) visit(i, program->steps[i]);
     }

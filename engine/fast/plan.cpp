@@ -34,6 +34,10 @@ std::optional<Graph> for_one_sample(const Graph& graph) {
 
 }  // namespace
 
+class PackedWeights {};
+
+std::shared_ptr<PackedWeights> make_packed_weights() { return std::make_shared<PackedWeights>(); }
+
 Plan::Plan(const Graph& graph, const PlanOptions& options) {
   const std::optional<Graph> sample = options.whole_batch ? std::nullopt : for_one_sample(graph);
   Program program = fast::lower_graph(simplify(sample ? *sample : graph), kernels_for(options.isa),

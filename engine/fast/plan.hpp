@@ -14,6 +14,10 @@ namespace refcnn {
 
 enum class ConvAlgorithm { kDirect, kWinograd2, kWinograd4, kWinogradFewTiles };
 
+/// Lets the plans of one model, for different input sizes, share their packed weights.
+class PackedWeights;
+std::shared_ptr<PackedWeights> make_packed_weights();
+
 struct PlanOptions {
   /// One of instruction_sets(); the best where empty.
   std::string isa;
@@ -21,6 +25,8 @@ struct PlanOptions {
   std::optional<ConvAlgorithm> algorithm;
   /// Runs a batch as one tensor, not sample by sample, so that its layers can be traced.
   bool whole_batch = false;
+  /// Null for a plan that shares nothing.
+  std::shared_ptr<PackedWeights> shared_weights;
 };
 
 struct StepInfo {
@@ -56,11 +62,11 @@ class Executor {
   Executor(const Plan& plan, int threads, Sharing sharing = Sharing::kWhereItPays);
   ~Executor();
 
-  using Inputs = std::span<const float* const>;
-  using Outputs = std::span<float* const>;
+  using Inputs = std::span<const void* const>;
+  using Outputs = std::span<void* const>;
   using StepObserver = std::function<void(const std::string& layer, const Tensor&)>;
 
-  /// Row-major buffers in the graph's own layout. Allocates nothing.
+  /// Row-major buffers in the graph's own layout and element types. Allocates nothing.
   void run(Inputs inputs, Outputs outputs);
   /// Also adds each step's time to `seconds`, which has one entry for each of Plan::steps().
   void profile(Inputs inputs, Outputs outputs, std::span<double> seconds);

@@ -86,6 +86,13 @@ std::string GraphBuilder::unused_name(const std::string& name) const {
 
 Graph GraphBuilder::finish() {
   if (graph_.outputs.empty()) fail("the model has no output");
+  for (Node& node : graph_.nodes) {
+    const auto is_depth = [&](int64_t axis) {
+      return node.shape[axis] == 1 || node.shape[axis] == 3;
+    };
+    if (node.shape.size() > 2) node.channel_axis = 1;
+    if (node.shape.size() == 4 && !is_depth(1) && is_depth(3)) node.channel_axis = 3;
+  }
   return std::move(graph_);
 }
 

@@ -19,6 +19,16 @@ struct Node {
   Op op;
   std::vector<NodeId> inputs;
   Shape shape;
+  ElementType element;
+  /// The axis that holds a map's channels, which GraphBuilder::finish() works out from the layers
+  /// around it: 1 for a convolution's output, 3 for a TensorFlow model's picture. Empty for a value
+  /// with fewer than three axes.
+  std::optional<int64_t> channel_axis;
+  /// Where the source framework orders this value's axes in another way than the graph does: its
+  /// axis i is axis `source_order[i]` here. Empty for inputs and outputs, which keep their order.
+  Shape source_order;
+
+  ValueType type() const { return {shape, element}; }
 };
 
 struct GraphOutput {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "core/shape.hpp"
+#include "graph/types.hpp"
 
 namespace refcnn {
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/shape.hpp"
+#include "graph/types.hpp"
 
 namespace refcnn {
 
@@ -12,6 +12,8 @@ namespace refcnn {
 struct Array {
   Shape shape;
   std::vector<double> values;
+  /// Integers and booleans are held as doubles too; a quantized value holds its stored integers.
+  ElementType element;
 
   Array() = default;
   explicit Array(Shape sizes, double fill = 0)

@@ -1,6 +1,7 @@
 // The files that hold pickles: plain ones, and the containers of torch.save and TorchScript.
 #pragma once
 
+#include "loaders/file_writer.hpp"
 #include "loaders/zip.hpp"
 
 namespace refcnn {

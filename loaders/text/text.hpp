@@ -1,7 +1,7 @@
 // Tensors as text: nested brackets, tables and C headers.
 #pragma once
 
-#include "loaders/file.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/reading.hpp"
 
 namespace refcnn {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "models/architectures/sketch.hpp"
 #include "models/description/attributes.hpp"
@@ -11,10 +12,11 @@
 namespace refcnn {
 namespace {
 
-constexpr const char* kHowToExport =
+const std::string kHowToExport =
     "A state dict holds no graph: export the network with "
     "torch.export.save(torch.export.export(model.eval(), (x,)), \"net.pt2\"), or describe it in a "
-    "file for --graph";
+    "file for " +
+    std::string(option::kGraph);
 
 struct Family {
   std::string name;
@@ -70,7 +72,8 @@ const Family& find_family(const Checkpoint& checkpoint, std::string wanted) {
     }
     names.push_back(family.name);
   }
-  if (!wanted.empty()) fail("--arch: '{}' is none of {}", wanted, listed(names, names.size()));
+  if (!wanted.empty())
+    fail("{}: '{}' is none of {}", option::kArchitecture, wanted, listed(names, names.size()));
   fail("these weights are not those of a known architecture ({}). {}", listed(names, names.size()),
        kHowToExport);
 }
@@ -153,7 +156,7 @@ Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options)
   const Family& family = find_family(checkpoint, wanted);
   Recognition found = sketched(family, checkpoint, options);
   if (!wanted.empty() && wanted != family.name && wanted != found.name) {
-    fail("--arch says {}, but the weights are those of {}", wanted, found.name);
+    fail("{} says {}, but the weights are those of {}", option::kArchitecture, wanted, found.name);
   }
   const ImageSettings& image = found.description.inputs.front().image;
   found.notes.push_back(fmt::format(

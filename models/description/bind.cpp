@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "graph/shapes.hpp"
 #include "models/description/description.hpp"
 
@@ -112,8 +113,8 @@ Shape shape_to_cut(Layer layer, const std::string& field, const Shape& input) {
   const int64_t channels = input[resolve_axis(linear ? -1 : 1, input.size())];
   if (is_norm(layer.op)) return {channels};
   if (stated.outputs == 0 || (!linear && stated.window.empty())) {
-    fail("to cut a raw file up, state {}, or give --layout",
-         linear ? "out_features" : "out_channels and kernel_size");
+    fail("to cut a raw file up, state {}, or give {}",
+         linear ? "out_features" : "out_channels and kernel_size", option::kLayout);
   }
   if (stated.inputs == 0) stated.inputs = channels;
   return field == "bias" ? Shape{stated.outputs} : stated_shape(layer, std::ssize(input));
@@ -192,8 +193,8 @@ Checkpoint cut_weights(const Description& description, const Tensor& numbers,
     previous = add_layer(builder, layer, previous);
   }
   if (used != numbers.size()) {
-    fail("the layers take {} numbers, but the file holds {}: check the sizes, the biases and --raw",
-         used, numbers.size());
+    fail("the layers take {} numbers, but the file holds {}: check the sizes, the biases and {}",
+         used, numbers.size(), option::kRaw);
   }
   return cut;
 }

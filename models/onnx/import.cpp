@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/dtype.hpp"
+#include "core/options.hpp"
 #include "models/onnx/call.hpp"
 
 namespace refcnn {
@@ -118,7 +119,7 @@ void require_supported(const OnnxModel& model) {
 NetworkInput network_input(const OnnxInput& input, const Shape* given) {
   if (!input.dtype) fail("input '{}' is not a tensor of numbers", input.name);
   if (!input.shape && given == nullptr) {
-    fail("input '{}' has no stated rank: give its shape with --input-shape", input.name);
+    fail("input '{}' has no stated rank: give its shape with {}", input.name, option::kInputShapes);
   }
   NetworkInput result{input.name, input.shape ? *input.shape : Shape(given->size(), -1)};
   for (const int64_t size : result.shape) result.free.push_back(size < 0);

@@ -12,10 +12,10 @@ namespace refcnn::test {
 
 inline std::vector<Tensor> run_fast(const Graph& graph, const Plan& plan,
                                     const std::vector<Tensor>& inputs, int threads = 1) {
-  std::vector<const float*> in;
+  std::vector<const void*> in;
   for (const Tensor& input : inputs) in.push_back(input.values<float>().data());
   std::vector<std::vector<float>> buffers;
-  std::vector<float*> out;
+  std::vector<void*> out;
   for (const GraphOutput& output : graph.outputs) {
     out.push_back(buffers.emplace_back(element_count(graph.nodes[output.node].shape)).data());
   }

@@ -73,7 +73,8 @@ TEST_CASE("a trace names each step after its last layer") {
   std::vector<float> output(360);
   Names names;
   Executor(Plan(graph, {.whole_batch = true}), 1)
-      .trace(std::array{inputs[0].values<float>().data()}, std::array{output.data()},
+      .trace(std::array<const void*, 1>{inputs[0].values<float>().data()},
+             std::array<void*, 1>{output.data()},
              [&](const std::string& name, const Tensor& value) {
                names.push_back(name);
                CHECK(relative_error(value, exact.at(name)) < 1e-5);

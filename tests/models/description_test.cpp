@@ -1,5 +1,6 @@
 #include <map>
 
+#include "api/save.hpp"
 #include "helpers.hpp"
 
 namespace refcnn::test {

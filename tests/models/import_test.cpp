@@ -1,7 +1,9 @@
 #include <random>
 #include <set>
 
+#include "api/save.hpp"
 #include "helpers.hpp"
+#include "loaders/file_writer.hpp"
 #include "loaders/json_value.hpp"
 #include "loaders/zip.hpp"
 #include "models/architectures/recognise.hpp"
