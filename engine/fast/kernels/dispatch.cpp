@@ -12,11 +12,11 @@ namespace refcnn::fast::HWY_NAMESPACE {
 
 Kernels make_kernels() {
   Kernels kernels{};
-  kernels.isa = HWY_TARGET == HWY_AVX3   ? "avx512"
-                : HWY_TARGET == HWY_AVX2 ? "avx2"
-                : HWY_TARGET == HWY_SSE4 ? "sse4"
-                : HWY_TARGET == HWY_NEON ? "neon"
-                                         : "portable";
+  kernels.isa = HWY_TARGET == HWY_AVX3                  ? "avx512"
+                : HWY_TARGET == HWY_AVX2                ? "avx2"
+                : HWY_TARGET == HWY_SSE4                ? "sse4"
+                : (HWY_TARGET & HWY_BASELINE_NEON) != 0 ? "neon"
+                                                        : "portable";
   kernels.lanes = kLanes;
   kernels.registers = kHas32Registers ? 32 : 16;
   add_gemm(kernels);
@@ -38,13 +38,13 @@ const std::vector<Kernels>& supported_kernels() {
   static const std::vector<Kernels> supported = [] {
     const std::pair<int64_t, Kernels (*)()> targets[] = {{HWY_AVX3, HWY_CHOOSE_AVX3(make_kernels)},
                                                          {HWY_AVX2, HWY_CHOOSE_AVX2(make_kernels)},
-                                                         {HWY_SSE4, HWY_CHOOSE_SSE4(make_kernels)},
-                                                         {HWY_NEON, HWY_CHOOSE_NEON(make_kernels)}};
+                                                         {HWY_SSE4, HWY_CHOOSE_SSE4(make_kernels)}};
     const int64_t available = hwy::SupportedTargets() & HWY_TARGETS & ~HWY_STATIC_TARGET;
     std::vector<Kernels> tables;
     for (const auto& [target, make] : targets) {
       if ((available & target) != 0) tables.push_back(make());
     }
+    // What the compiler may assume of every machine. On AArch64 that is NEON.
     tables.push_back(HWY_STATIC_DISPATCH(make_kernels)());
     return tables;
   }();
