@@ -1,5 +1,7 @@
 #include "loaders/text/array.hpp"
 
+#include <cmath>
+
 #include "core/fail.hpp"
 #include "loaders/text/numbers.hpp"
 
@@ -13,6 +15,15 @@ bool is_boolean(std::string_view word) {
 /// NumPy 2 prints the items of a list as np.float32(0.5).
 bool is_scalar_type(std::string_view word) {
   return word.starts_with("np.float") || word.starts_with("np.int") || word.starts_with("np.uint");
+}
+
+/// Below 8 the two readings agree.
+void refuse_octal(const Token& token) {
+  if (is_integer(token.text) && std::abs(token.number) >= 8 &&
+      token.text[token.text.find_first_not_of("+-")] == '0') {
+    fail("'{}' is octal in C and decimal elsewhere: drop its leading zero",
+         token.text.substr(0, 40));
+  }
 }
 
 /// Watches the separators of one list for signs of decimal commas.
@@ -79,6 +90,7 @@ class ArrayReader {
     Separators separators;
     int64_t length = 0;
     for (bool comma = false; !accept_close(in_, open); comma = in_.accept(',')) {
+      if (open.is('{')) refuse_octal(in_.peek());
       if (length++ > 0) separators.see(comma, in_.peek());
       item(depth + 1);
     }

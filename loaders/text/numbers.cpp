@@ -56,6 +56,80 @@ std::optional<Bytes> as_integers(const std::vector<double>& values,
   return own_bytes(std::move(integers));
 }
 
+bool is_hexadecimal(std::string_view digits) {
+  return digits.starts_with("0x") || digits.starts_with("0X");
+}
+
+/// The digits of an integer as C writes it, without a sign: "0xFF", or "255u".
+std::optional<std::uint64_t> c_integer(std::string_view digits) {
+  const bool hexadecimal = is_hexadecimal(digits);
+  const char* const end = digits.data() + digits.size();
+  std::uint64_t value = 0;
+  const auto parsed =
+      std::from_chars(digits.data() + (hexadecimal ? 2 : 0), end, value, hexadecimal ? 16 : 10);
+  const std::string_view suffix(parsed.ptr, end - parsed.ptr);
+  if (parsed.ec != std::errc() || suffix.size() > 3 ||
+      suffix.find_first_not_of("uUlL") != suffix.npos) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+/// What printf's %a writes, without a sign: "0x1.8p-3".
+std::optional<double> hexadecimal_float(std::string_view word) {
+  const size_t power = word.find_first_of("pP");
+  if (power == word.npos) return std::nullopt;
+  std::string digits(word.substr(2, power - 2));
+  int64_t fraction_bits = 0;
+  if (const size_t point = digits.find('.'); point != digits.npos) {
+    digits.erase(point, 1);
+    fraction_bits = 4 * static_cast<int64_t>(digits.size() - point);
+  }
+  const bool single = word.ends_with('f') || word.ends_with('F');
+  const std::string_view scale =
+      without_plus(word.substr(power + 1, word.size() - power - (single ? 2 : 1)));
+  const auto read_all = [](std::string_view part, auto& value, int base) {
+    const auto parsed = std::from_chars(part.data(), part.data() + part.size(), value, base);
+    return parsed.ec == std::errc() && parsed.ptr == part.data() + part.size();
+  };
+  std::uint64_t mantissa = 0;
+  std::int16_t exponent = 0;
+  if (!read_all(digits, mantissa, 16) || !read_all(scale, exponent, 10)) return std::nullopt;
+  double value =
+      std::ldexp(static_cast<double>(mantissa), static_cast<int>(exponent - fraction_bits));
+  if (single) value = static_cast<float>(value);
+  return std::isinf(value) ? std::nullopt : std::optional(value);
+}
+
+/// What Microsoft's older C runtime prints, padded with zeros to the precision: "1.#QNAN0".
+std::optional<double> microsoft_special(std::string_view word) {
+  word = word.substr(0, word.find("e+00"));
+  word = word.substr(0, word.find_last_not_of('0') + 1);
+  if (word == "1.#INF") return INFINITY;
+  if (word == "1.#QNAN" || word == "1.#SNAN" || word == "1.#IND") return NAN;
+  return std::nullopt;
+}
+
+/// The forms that C has beyond a decimal number.
+std::optional<double> c_number(std::string_view word) {
+  const bool negative = word.starts_with('-');
+  if (negative) word.remove_prefix(1);
+  std::optional<double> value = c_integer(word);
+  if (!value) value = is_hexadecimal(word) ? hexadecimal_float(word) : microsoft_special(word);
+  return value && negative ? -*value : value;
+}
+
+/// A number of c_number() in decimal, so that its digits can be counted; otherwise nothing.
+std::string in_decimal(std::string_view word, double value) {
+  const bool has_prefix = word.substr(0, 3).find_first_of("xX") != word.npos;
+  if (!has_prefix && is_digit(word.back())) return {};
+  const bool negative = word.starts_with('-');
+  const std::string_view digits = negative ? word.substr(1) : without_plus(word);
+  if (const auto integer = c_integer(digits))
+    return (negative ? "-" : "") + std::to_string(*integer);
+  return is_hexadecimal(digits) ? fmt::format("{:.16e}", value) : "";
+}
+
 }  // namespace
 
 std::optional<double> parse_number(std::string_view word) {
@@ -71,7 +145,7 @@ std::optional<double> parse_number(std::string_view word) {
     if (fast_float::from_chars(word.data(), end, single).ec != std::errc()) return std::nullopt;
     value = single;
   } else if (!suffix.empty() && suffix != "L") {
-    return std::nullopt;
+    return c_number(word);
   }
   const bool overflows = std::isinf(value) && std::any_of(word.begin(), word.end(), is_digit);
   return overflows ? std::nullopt : std::optional(value);
@@ -93,6 +167,8 @@ void fail_on_word(std::string_view word) {
 }
 
 void Numbers::add(std::string_view word, double value) {
+  const std::string decimal = in_decimal(word, value);
+  if (!decimal.empty()) word = decimal;
   all_integers_ = all_integers_ && is_integer(word);
   if (all_integers_ && std::abs(value) >= kExactIntegers) {
     large_integers_.emplace_back(values_.size(), without_plus(word));

@@ -5,7 +5,7 @@
 
 namespace refcnn::text {
 
-/// The value of a whole word such as "-1.5e3", "+2.f" or "nan".
+/// The value of a whole word such as "-1.5e3", "+2.f", "0xFF" or "nan".
 std::optional<double> parse_number(std::string_view word);
 
 /// Whether a word is digits alone, after any sign.

@@ -3,13 +3,16 @@
 //   text  = table | (label value)...
 //   value = array | string | word | word "(" value keywords ")" | open ([key ":"] value)... close
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "loaders/escapes.hpp"
 #include "loaders/text/array.hpp"
+#include "loaders/text/c_source.hpp"
 #include "loaders/text/numbers.hpp"
 #include "loaders/text/table.hpp"
 #include "loaders/text/text.hpp"
+#include "loaders/text/titles.hpp"
 
 namespace refcnn {
 namespace text {
@@ -58,6 +61,8 @@ struct Label {
   bool assigned = false;
   /// The sizes that a C declaration states.
   Shape sizes;
+  /// The width of the signed integer type that it states, or 0.
+  int signed_bits = 0;
 };
 
 class Parser {
@@ -118,10 +123,16 @@ class Parser {
   /// Steps to the next value; false at the end of the text.
   bool read_label(Label& label) {
     std::string_view last_word;
+    std::vector<std::string_view> declaration;
+    const char* line = in_.peek().text.data();
     bool after_equals = false;
     for (bool same_line = !labels_.empty(); !at_value(after_equals);) {
       const Token token = in_.peek();
+      if (token.starts_line || token.kind == Kind::kEnd)
+        check_title(std::exchange(line, token.text.data()));
       if (token.kind == Kind::kEnd) return false;
+      if (token.starts_line || token.is(';')) declaration.clear();
+      if (token.kind == Kind::kWord) declaration.push_back(token.text);
       same_line &= !token.starts_line && !token.is(';');
       if (token.kind == Kind::kClose || (same_line && token.kind == Kind::kNumber)) {
         fail("'{}' stands outside the brackets", token.text.substr(0, 40));
@@ -146,9 +157,21 @@ class Parser {
           label.name = word_of(token);
       }
     }
+    if (!after_equals) check_title(line);
     label.assigned = after_equals;
-    if (after_equals) label.name = last_word;
+    if (after_equals) {
+      label.name = last_word;
+      label.signed_bits = signed_bits(declaration);
+    }
     return true;
+  }
+
+  /// Throws where the rest of a line that is being passed over, from `start` on, holds values.
+  void check_title(const char* start) const {
+    std::string_view title(start, in_.peek().text.data() - start);
+    title = title.substr(
+        0, std::min({title.find_first_of("#\r\n"), title.find("//"), title.find("/*")}));
+    if (numbers_in_title(title).row) fail_on_title(title);
   }
 
   void read_statement(Label label) {
@@ -157,6 +180,9 @@ class Parser {
     const Shape& sizes = labels_.back().sizes;
     const size_t before = found_.size();
     value({}, 0);
+    if (const int bits = labels_.back().signed_bits; bits > 0 && found_.size() == before + 1) {
+      found_.back().tensor = as_signed(found_.back().tensor, bits);
+    }
     if (!labels_.back().assigned || sizes.empty() || found_.size() != before + 1 ||
         std::count(sizes.begin(), sizes.end(), -1) > 0) {
       return;
@@ -277,6 +303,8 @@ void read_text(const Bytes& content, Reading& reading) {
   std::string_view text = as_text(content.view);
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.find('\0') != std::string_view::npos) fail("the text is damaged: it holds zero bytes");
+  std::string rewritten;
+  if (text.find("define") != text.npos) text = rewritten = text::macros_as_assignments(text);
   if (text::is_table(text::Lexer(text))) return text::read_table(text, reading);
   text::Parser(text, reading).read();
 }

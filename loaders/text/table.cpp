@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "loaders/text/numbers.hpp"
+#include "loaders/text/titles.hpp"
 
 namespace refcnn::text {
 namespace {
@@ -24,6 +25,18 @@ struct Line {
   std::string_view text;
 };
 
+/// A mark inside a word, as in 1.#INF, starts no comment. Nor does what a spreadsheet writes for a
+/// failed cell, such as #N/A or #DIV/0!.
+size_t comment_start(std::string_view line, std::string_view mark) {
+  for (size_t at = line.find(mark); at != kNowhere; at = line.find(mark, at + 1)) {
+    const std::string_view word = line.substr(at, 8);
+    const bool failed_cell =
+        word.starts_with("#N/A") || word.starts_with("#NAME?") || (mark == "#" && has(word, '!'));
+    if (!failed_cell && (at == 0 || has(kPadding, line[at - 1]))) return at;
+  }
+  return kNowhere;
+}
+
 /// Without comments, and without rows that hold nothing.
 std::vector<Line> lines_of(std::string_view text) {
   std::vector<Line> lines;
@@ -33,12 +46,7 @@ std::vector<Line> lines_of(std::string_view text) {
                        text.begin();
     std::string_view line = text.substr(0, end);
     text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
-    // What a spreadsheet writes for a failed cell, such as #N/A or #DIV/0!, is not a comment.
-    const size_t hash = line.find('#');
-    const std::string_view mark = line.substr(std::min(hash, line.size()), 8);
-    const bool failed_cell =
-        mark.starts_with("#N/A") || has(mark, '!') || mark.starts_with("#NAME?");
-    line = line.substr(0, std::min(failed_cell ? kNowhere : hash, line.find("//")));
+    line = line.substr(0, std::min(comment_start(line, "#"), comment_start(line, "//")));
     if (!trimmed(line, kPadding).empty()) lines.push_back({number, line});
   }
   return lines;
@@ -160,8 +168,11 @@ bool counts_from(const Cells& cells, size_t first_cell, size_t first_value) {
 class TableReader {
  public:
   TableReader(std::string_view text, Reading& reading) : lines_(lines_of(text)) {
-    for (; first_ < lines_.size() && !is_row(lines_[first_].text); ++first_) {
-      reading.note(fmt::format("line {}", lines_[first_].number), std::string(lines_[first_].text));
+    while (first_ < lines_.size() && !is_row(lines_[first_].text)) ++first_;
+    take_named_row();
+    for (size_t i = 0; i < first_; ++i) {
+      check_title(lines_[i]);
+      reading.note(fmt::format("line {}", lines_[i].number), std::string(lines_[i].text));
     }
     if (first_ == lines_.size()) fail("the text holds no rows of numbers");
     separator_ = separator_of(lines_[first_].text);
@@ -192,6 +203,34 @@ class TableReader {
 
  private:
   Cells cells(size_t line) const { return split(lines_[line].text, separator_); }
+
+  /// The words of the first row; none where there is no row.
+  Cells first_row() const {
+    return first_ < lines_.size() ? split(lines_[first_].text, separator_of(lines_[first_].text))
+                                  : Cells();
+  }
+
+  /// In "fc: 0.5 1.5" above further rows, the values start after the name.
+  void take_named_row() {
+    if (first_ == 0) return;
+    const TitleNumbers numbers = numbers_in_title(lines_[first_ - 1].text);
+    if (numbers.after_name && numbers.last_count > 1 && !numbers.last_are_integers) {
+      lines_[--first_].text = numbers.last;
+    }
+  }
+
+  /// One number at the end of a title, as in "Layer 1", is a value only above a column like it.
+  void check_title(const Line& title) const {
+    const TitleNumbers numbers = numbers_in_title(title.text);
+    const Cells row = first_row();
+    const bool is_count = numbers.last == std::to_string(lines_.size() - first_);
+    const bool heads_column =
+        numbers.last_count == 1 && row.size() == 1 &&
+        (!numbers.last_are_integers || is_integer(row[0]) || (numbers.after_name && !is_count));
+    if (numbers.row || heads_column) {
+      within(fmt::format("line {}", title.number), [&] { fail_on_title(title.text); });
+    }
+  }
 
   /// Finds the columns on the left that hold no values: empty ones, or the row numbers that pandas
   /// and R write under an empty heading.

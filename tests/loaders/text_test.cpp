@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/bytes.hpp"
 #include "refcnn/checkpoint.hpp"
 #include "support/support.hpp"
@@ -24,6 +26,11 @@ TEST_CASE("one matrix, as people save it") {
            "\"1,5\",\"-2\"\n3,\"0,25\"\n",
            ",0,1\n0,1.5,-2\n1,3,0.25\n",
            ",1.5,-2\n,3,0.25\n",
+           "#define N 4\r#define W {{1.5, -2}, \\\r{3, 0.25}}\r",
+           "fc: 1.5 -2\n3 0.25 # last\n",
+           "shape: 2 2\n0x1.8p+0 -0x2\n3u 0x1p-2f\n",
+           "#define N (4)\n# define W \\\r\n {{1.5, -2}, \\\n {3, 0.25}} // two rows\nfloat w[N] = "
+           "W;",
        }) {
     INFO(text);
     const Checkpoint checkpoint = parse(text);
@@ -61,6 +68,17 @@ TEST_CASE("text that could be misread is refused by cause") {
       {"[1+2]", "1+2"},
       {"float w[3] = {1, 2};", "declared"},
       {"hello", "no rows"},
+      {"0.5\n1.#J\n", "'1.#J'"},
+      {"0.5\n1//2\n", "'1//2'"},
+      {"[0x1G]", "0x1G"},
+      {"int w[] = {010};", "octal"},
+      {"fc: 1 2\n3 4\n", "may be a title"},
+      {"fc = 0.5\n1.5\n", "may be a title"},
+      {"output of layer one 0.5 1.5\n2.5 3.5\n", "may be a title"},
+      {"a: 0.5 1.5\nb: 2.5 3.5\n", "line 1: 'a: 0.5 1.5' may be a title"},
+      {"a: [0.5, 1.5]\n2.5 3.5\n", "line 1"},
+      {"a: 0.5 1.5\nb: [2.5, 3.5]\n", "may be a title"},
+      {"b: [2.5, 3.5]\na: 1 2", "may be a title"},
   };
   for (const auto& sample : cases) {
     INFO(std::string(sample.first));
@@ -78,6 +96,24 @@ TEST_CASE("names and shapes") {
   const Checkpoint json = parse(R"({"caf\u00e9": {"w": [1]}, "note": "a\nb"})");
   CHECK(json.find("caf\xc3\xa9.w") != nullptr);
   CHECK(json.metadata.at("note") == "a\nb");
+}
+
+TEST_CASE("numbers and arrays as C has them") {
+  using Values = std::vector<double>;
+  const Checkpoint header = parse(
+      "#define SHIFT 3\n#define MAX(a, b) \\\n 1, 2\n#define BIAS -1, 0x10 /* a\n b */\n"
+      "const int8_t s[] = {0x7F, 0x80, 0xff};\nconst uint8_t u[] = {0xff};\nq15_t h[] = {0xFFFE};");
+  CHECK(header.size() == 4);
+  CHECK(header.at("BIAS").to_vector<double>() == Values{-1, 16});
+  CHECK(header.at("s").to_vector<double>() == Values{127, -128, -1});
+  CHECK(header.at("u").to_vector<double>() == Values{255});
+  CHECK(header.at("h").to_vector<double>() == Values{-2});
+  CHECK(parse("[0x7FFFFFFFFFFFFFFF]").at("tensor").to_vector<int64_t>()[0] == INT64_MAX);
+  const Values special =
+      parse("1.#QNAN0\n-1.#IND00\n-1.#INF00e+000\n").at("tensor").to_vector<double>();
+  CHECK(std::isnan(special[0]));
+  CHECK(std::isnan(special[1]));
+  CHECK(special[2] == -INFINITY);
 }
 
 TEST_CASE("a tensor remembers the most digits that were printed") {

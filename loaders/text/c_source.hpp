@@ -1,0 +1,21 @@
+// What reading arrays from C needs beyond the grammar of brackets.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "refcnn/tensor.hpp"
+
+namespace refcnn::text {
+
+/// The text with each `#define NAME {1, 2}` or `#define NAME 1, 2` as `NAME = {1, 2};`, and without
+/// other macros. Lines keep their numbers.
+std::string macros_as_assignments(std::string_view text);
+
+/// The width of the signed integer type that a declaration's words spell, or 0.
+int signed_bits(const std::vector<std::string_view>& words);
+
+/// As a compiler stores the values in such a type, where 0xFF in an int8_t is -1.
+Tensor as_signed(const Tensor& tensor, int bits);
+
+}  // namespace refcnn::text
