@@ -7,6 +7,7 @@ option(REFCNN_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(REFCNN_TESTS "Build the tests" OFF)
 option(REFCNN_PYTHON "Build the Python package; needs nanobind and REFCNN_CLI" OFF)
 option(REFCNN_INSTALL "Add install and CPack rules" ${PROJECT_IS_TOP_LEVEL})
+option(REFCNN_JPEG "Read JPEG pictures, with libjpeg-turbo" ON)
 option(REFCNN_UNITY "Compile several source files at a time, in half the time" ON)
 set(REFCNN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -24,7 +25,7 @@ refcnn_component(verify engine/verify SEES reference image
                  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 refcnn_component(emit engine/emit SEES passes)
 refcnn_component(loaders loaders SEES core
-                 PRIVATE ZLIB::ZLIB refcnn::minizip refcnn::stb refcnn::protozero
+                 PRIVATE ZLIB::ZLIB refcnn::stb refcnn::protozero
                          FastFloat::fast_float nlohmann_json::nlohmann_json)
 refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
@@ -32,11 +33,15 @@ refcnn_component(api api SEES models fast verify emit)
 refcnn_library()
 include(cmake/Embed.cmake)
 
+if(REFCNN_JPEG)
+  target_link_libraries(refcnn_loaders PRIVATE JPEG::JPEG)
+  set_source_files_properties(loaders/jpeg.cpp PROPERTIES COMPILE_DEFINITIONS REFCNN_JPEG)
+endif()
 # Highway includes each kernel file again for each instruction set, by its bare name.
 target_include_directories(refcnn_fast PRIVATE engine/fast/kernels)
 # These define macros that other files must not see.
 file(GLOB kernels engine/fast/kernels/*.cpp)
-set_source_files_properties(${kernels} loaders/file.cpp loaders/pictures.cpp
+set_source_files_properties(${kernels} loaders/file.cpp loaders/jpeg.cpp loaders/pictures.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC)
   # A multiply and an add that the compiler fuses in one tile size and not in another would make

@@ -16,7 +16,12 @@ std::filesystem::path path_from_text(std::string_view utf8);
 /// The extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 
-/// Maps a regular file, and reads anything else (a pipe) to its end. Errors name the file.
+/// The content of a file or a pipe. A large file is mapped, so that looking at a part of it is
+/// cheap; what is kept for later must go through snapshot(). Errors name the file.
 Bytes read_file(const std::filesystem::path& path);
+
+/// The same bytes, safe from changes to their file. A part of a mapped file is read into memory of
+/// its own, which throws if the file has changed since it was opened. Other bytes are shared.
+Bytes snapshot(const Bytes& bytes);
 
 }  // namespace refcnn

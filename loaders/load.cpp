@@ -1,5 +1,8 @@
 // Recognises a file's format by its content, and hands it to that format's reader.
+#include "loaders/load.hpp"
+
 #include <algorithm>
+#include <functional>
 
 #include "core/options.hpp"
 #include "core/text.hpp"
@@ -27,6 +30,30 @@ struct Format {
   void (*read)(const Source&, Reading&);
 };
 
+/// For a reader whose tensors point straight into `content`: has them read when they are first
+/// used, like those of other formats, so that a change to the file is noticed.
+void defer_tensors(const Bytes& content, Checkpoint& checkpoint) {
+  Checkpoint deferred;
+  deferred.format = checkpoint.format;
+  deferred.metadata = std::move(checkpoint.metadata);
+  const std::less<> before;
+  for (const auto& [name, tensor] : checkpoint) {
+    const std::span<const std::byte> bytes = tensor.bytes();
+    const bool in_content = !before(bytes.data(), content.view.data()) &&
+                            before(bytes.data(), content.view.data() + content.view.size());
+    deferred.add(name, in_content
+                           ? stored_tensor(tensor.dtype(), tensor.shape(), {bytes, content.owner})
+                           : tensor);
+  }
+  checkpoint = std::move(deferred);
+}
+
+template <void (*kRead)(const Bytes&, Reading&)>
+void read_deferred(const Bytes& content, Reading& reading) {
+  kRead(content, reading);
+  defer_tensors(content, reading.result);
+}
+
 // The first match wins, so formats with a signature come before those without.
 constexpr Format<Bytes> kFormats[] = {
     {"npy", is_npy, read_npy},
@@ -35,8 +62,8 @@ constexpr Format<Bytes> kFormats[] = {
     {"pickle", is_pickle, read_pickle},
     {"torch7", is_torch7, read_torch7},
     {"flax", is_flax, read_flax},
-    {"onnx", is_onnx, read_onnx},
-    {"onnx-tensor", is_onnx_tensor, read_onnx_tensor},
+    {"onnx", is_onnx, read_deferred<read_onnx>},
+    {"onnx-tensor", is_onnx_tensor, read_deferred<read_onnx_tensor>},
     {"text", is_text, read_text},
 };
 
@@ -134,19 +161,22 @@ void read_as_told(const Bytes& content, const LoadOptions& options, Reading& rea
   read_tensor_map(content, reading);
 }
 
-Checkpoint load(const Bytes& content, const LoadOptions& options, const fs::path& path) {
+}  // namespace
+
+LoadedFile load_file(const Bytes& content, const fs::path& path, const LoadOptions& options) {
   Reading reading(content.view.size(), options.limits, path);
   if (options.raw || !options.layout.empty() || !options.format.empty()) {
     read_as_told(content, options, reading);
+    defer_tensors(content, reading.result);
   } else if (is_shard_index(content)) {
     read_shards(content, reading);
   } else {
     read_content(content, reading);
   }
-  return std::move(reading.result);
+  return {std::move(reading.result), std::move(reading.network)};
 }
 
-fs::path file_to_read(const fs::path& path) {
+fs::path weights_file(const fs::path& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return path;
   for (const char* name : kFilesInFolder) {
@@ -157,15 +187,14 @@ fs::path file_to_read(const fs::path& path) {
       path_text(path));
 }
 
-}  // namespace
-
 Checkpoint load_checkpoint(const fs::path& path, const LoadOptions& options) {
-  const fs::path file = file_to_read(path);
-  return in_file(path_text(file), [&] { return load(read_file(file), options, file); });
+  const fs::path file = weights_file(path);
+  return in_file(path_text(file),
+                 [&] { return load_file(read_file(file), file, options).checkpoint; });
 }
 
 Checkpoint load_checkpoint(const Bytes& content, const LoadOptions& options) {
-  return load(content, options, {});
+  return load_file(content, {}, options).checkpoint;
 }
 
 }  // namespace refcnn

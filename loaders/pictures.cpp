@@ -7,9 +7,11 @@
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "loaders/bmp.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/exif.hpp"
 #include "loaders/file_writer.hpp"
+#include "loaders/jpeg.hpp"
 #include "loaders/wrong_files.hpp"
 
 // Static, so that an application's own copy of stb does not collide with this one.
@@ -18,8 +20,6 @@
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_ONLY_PNG
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_ONLY_PNM
 #define STBI_FAILURE_USERMSG
@@ -41,18 +41,15 @@ bool is_pnm(std::string_view text) {
          " \t\r\n"sv.find(text[2]) != std::string_view::npos;
 }
 
-bool is_decodable(std::string_view text) {
-  return text.starts_with("\x89PNG") || text.starts_with("\xff\xd8\xff") ||
-         text.starts_with("GIF8") || is_pnm(text) ||
-         (text.starts_with("BM") && text.size() > 17 && text.substr(15, 3) == "\0\0\0"sv);
-}
-
-/// The name of a picture format that stb_image does not decode, or nothing.
+/// The name of a picture format that is not decoded, or nothing.
 std::string_view other_format(std::string_view text) {
   if (text.size() < 12) return {};
   if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return "WebP";
   if (text.starts_with("II*\0"sv) || text.starts_with("MM\0*"sv)) return "TIFF";
-  if (text.substr(4, 4) == "ftyp") return "HEIC or AVIF";
+  // Videos come in the same container, under other brands.
+  for (const std::string_view brand : {"ftyphei", "ftyphev", "ftypmif1", "ftypmsf1", "ftypavi"}) {
+    if (text.substr(4).starts_with(brand)) return "HEIC or AVIF";
+  }
   return {};
 }
 
@@ -93,22 +90,8 @@ void require_full_range_pnm(std::string_view text) {
     fail("a PNM picture's largest value must be 255, not '{}'", field.substr(0, 20));
 }
 
-/// stb_image checks no checksum, so a damaged byte would pass as other pixels.
-void check_png_chunks(const Bytes& content) {
-  Cursor in(content);
-  in.text(8);
-  for (std::string_view chunk; !chunk.starts_with("IEND");) {
-    chunk = in.text(4 + in.read_big_endian(4));
-    if (crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) !=
-        in.read_big_endian(4)) {
-      fail("CRC mismatch: the picture is damaged");
-    }
-  }
-}
-
-Image decode(std::string_view text, const Limits& limits) {
+Image decode_with_stb(std::string_view text, const Limits& limits) {
   if (text.size() > INT_MAX) fail("a picture file of over 2 GB cannot be read");
-  if (is_pnm(text)) require_full_range_pnm(text);
   const auto* bytes = reinterpret_cast<const stbi_uc*>(text.data());
   const int size = static_cast<int>(text.size());
   int width = 0;
@@ -117,11 +100,7 @@ Image decode(std::string_view text, const Limits& limits) {
   if (stbi_info_from_memory(bytes, size, &width, &height, &stored) == 0) {
     fail("the picture's header is damaged or truncated, or the picture is too large");
   }
-  // A BMP file that is stored top down has a negative height.
-  if (std::abs(int64_t{width} * height) > limits.max_pixels) {
-    fail("a picture of {}x{} is over the limit of {} pixels (max_pixels)", width, height,
-         limits.max_pixels);
-  }
+  require_picture_size(width, height, limits);
   // Pillow keeps the high byte of 16-bit colour, as stb_image does, but clips 16-bit gray to 255.
   if (stored == 1 && stbi_is_16_bit_from_memory(bytes, size) != 0) {
     fail("a 16-bit gray picture has no agreed 8-bit form: save it with 8 bits, or as a tensor");
@@ -143,11 +122,86 @@ Image decode(std::string_view text, const Limits& limits) {
           channels == 1 ? PixelFormat::kGray : PixelFormat::kRgb};
 }
 
+Image decode_pnm(const Bytes& content, const Limits& limits) {
+  require_full_range_pnm(as_text(content.view));
+  return decode_with_stb(as_text(content.view), limits);
+}
+
+/// stb_image checks no checksum, so a damaged byte would pass as other pixels. It also reads memory
+/// that it never set for an index past the palette, so the palette is filled up with black.
+Image decode_png(const Bytes& content, const Limits& limits) {
+  constexpr size_t kFullPalette = size_t{256} * 3;
+  constexpr std::string_view kFullPaletteLength = "\0\0\3\0"sv;
+  Cursor in(content);
+  std::string mended(in.text(8));
+  for (std::string_view chunk; !chunk.starts_with("IEND");) {
+    const size_t start = in.position();
+    const size_t length = in.read_big_endian(4);
+    chunk = in.text(4 + length);
+    if (crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) !=
+        in.read_big_endian(4)) {
+      fail("CRC mismatch: the picture is damaged");
+    }
+    if (chunk.starts_with("PLTE") && length < kFullPalette) {
+      mended.append(kFullPaletteLength)
+          .append(chunk)
+          .append(kFullPalette - length + /*CRC*/ 4, '\0');
+    } else {
+      mended += as_text(content.view).substr(start, in.position() - start);
+    }
+  }
+  return decode_with_stb(mended, limits);
+}
+
+/// The first frame. Pillow gives a transparent pixel its palette's colour, where stb_image would
+/// leave it out, so the frame is made opaque.
+Image decode_gif(const Bytes& content, const Limits& limits) {
+  constexpr int kExtension = 0x21, kGraphicControl = 0xF9, kHasPalette = 0x80, kTransparent = 1;
+  std::string opaque(as_text(content.view));
+  Cursor in(content);
+  in.text(6);
+  const std::string_view size = in.text(4);
+  const int flags = in.read<std::uint8_t>();
+  in.text(2 + ((flags & kHasPalette) != 0 ? 6 << (flags & 7) : 0));
+  while (in.read<std::uint8_t>() == kExtension) {
+    const bool control = in.read<std::uint8_t>() == kGraphicControl;
+    if (control && in.remaining() > 1) opaque[in.position() + 1] &= ~kTransparent;
+    while (!in.text(in.read<std::uint8_t>()).empty()) {
+    }
+  }
+  if (in.read<std::uint32_t>() != 0 || in.text(4) != size) {
+    fail(
+        "the first frame does not fill the GIF picture, and decoders differ on the rest: convert "
+        "it to PNG");
+  }
+  return decode_with_stb(opaque, limits);
+}
+
+using PictureDecoder = Image (*)(const Bytes&, const Limits&);
+
+/// Null where the content is no picture that can be read.
+PictureDecoder decoder_for(std::string_view text) {
+  if (text.starts_with("\x89PNG")) return decode_png;
+  if (text.starts_with("\xff\xd8\xff")) return decode_jpeg;
+  if (text.starts_with("GIF8")) return decode_gif;
+  if (text.starts_with("BM") && text.size() > 17 && text.substr(15, 3) == "\0\0\0"sv)
+    return decode_bmp;
+  return is_pnm(text) ? decode_pnm : nullptr;
+}
+
 }  // namespace
+
+void require_picture_size(int64_t width, int64_t height, const Limits& limits) {
+  if (width < 1 || height < 1) fail("the picture is damaged: its size is {}x{}", width, height);
+  if (width > limits.max_pixels / height) {
+    fail("a picture of {}x{} is over the limit of {} pixels (max_pixels)", width, height,
+         limits.max_pixels);
+  }
+}
 
 bool is_picture(const Bytes& content) {
   const std::string_view text = as_text(content.view);
-  return is_decodable(text) || !other_format(text).empty();
+  return decoder_for(text) != nullptr || !other_format(text).empty();
 }
 
 Image load_image(const Bytes& content, const ImageLoadOptions& options) {
@@ -156,9 +210,9 @@ Image load_image(const Bytes& content, const ImageLoadOptions& options) {
   if (const std::string_view other = other_format(text); !other.empty()) {
     fail("{} pictures cannot be read: convert it to PNG", other);
   }
-  if (!is_decodable(text)) fail("this is not a PNG, JPEG, BMP, GIF or binary PNM picture");
-  if (text.starts_with("\x89PNG")) check_png_chunks(content);
-  return upright(decode(text, options.limits), options.exif ? exif_orientation(content) : 1);
+  const PictureDecoder decode = decoder_for(text);
+  if (decode == nullptr) fail("this is not a PNG, JPEG, BMP, GIF or binary PNM picture");
+  return upright(decode(content, options.limits), options.exif ? exif_orientation(content) : 1);
 }
 
 Image load_image(const std::filesystem::path& path, const ImageLoadOptions& options) {

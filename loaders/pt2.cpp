@@ -1,23 +1,53 @@
 #include "loaders/pt2.hpp"
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "loaders/json_value.hpp"
 #include "loaders/pickle/torch.hpp"
 
 namespace refcnn {
 namespace {
 
-constexpr const char* kProgram = "models/model.json";
 /// Up to PyTorch 2.7.
 constexpr const char* kOldProgram = "serialized_exported_program.json";
 
-std::string root_of(const Zip& zip) {
-  for (const char* name : {kProgram, kOldProgram}) {
-    if (const auto folder = zip.folder_of(name)) return *folder;
+/// Where an archive keeps its program.
+struct ProgramPlace {
+  std::string root;
+  /// "model", unless package_pt2 was given another.
+  std::string name;
+  std::string member;
+};
+
+/// Each is a member ROOT/models/NAME.json.
+std::vector<ProgramPlace> programs_in(const Zip& zip) {
+  if (const auto root = zip.folder_of(kOldProgram)) return {{*root, "model", *root + kOldProgram}};
+  auto root = zip.folder_of("archive_format");
+  if (!root) root = zip.folder_of("models/model.json");
+  if (!root) return {};
+  constexpr std::string_view kExtension = ".json";
+  const std::string folder = *root + "models/";
+  std::vector<ProgramPlace> programs;
+  for (const std::string& member : zip.names()) {
+    if (!member.starts_with(folder) || !member.ends_with(kExtension)) continue;
+    const size_t length = member.size() - folder.size() - kExtension.size();
+    programs.push_back({*root, member.substr(folder.size(), length), member});
   }
-  fail(
-      "this .pt2 holds no exported program: AOTInductor's packages are machine code. Save it with "
-      "torch.export.save");
+  return programs;
+}
+
+ProgramPlace only_program(const Zip& zip) {
+  const std::vector<ProgramPlace> programs = programs_in(zip);
+  if (programs.empty()) {
+    fail(
+        "this .pt2 holds no exported program: AOTInductor's packages are machine code. Save it "
+        "with torch.export.save");
+  }
+  if (programs.size() == 1) return programs.front();
+  std::vector<std::string> names;
+  for (const ProgramPlace& program : programs) names.push_back("'" + program.name + "'");
+  fail("this .pt2 holds {} programs, {}: save the one to run with torch.export.save", names.size(),
+       listed(names));
 }
 
 Shape sizes_in(const JsonValue& list) {
@@ -41,10 +71,11 @@ Tensor read_record(const Zip& zip, const std::string& folder, const JsonValue& r
 /// `kind` is "weights" or "constants".
 void read_tensors(const Zip& zip, Reading& reading, const std::string& kind,
                   const std::string& old_member) {
-  const std::string root = root_of(zip), folder = root + "data/" + kind + "/";
-  const std::string config = folder + "model_" + kind + "_config.json";
+  const ProgramPlace program = only_program(zip);
+  const std::string root = program.root, folder = root + "data/" + kind + "/";
+  const std::string config = folder + program.name + "_" + kind + "_config.json";
   // Before PyTorch 2.9 the tensors are a whole torch.save file.
-  for (const std::string& member : {root + old_member, folder + "model.pt"}) {
+  for (const std::string& member : {root + old_member, folder + program.name + ".pt"}) {
     if (zip.contains(config) || !zip.contains(member)) continue;
     const Bytes content = zip.read(member);
     if (content.view.empty()) return;
@@ -65,9 +96,7 @@ void read_tensors(const Zip& zip, Reading& reading, const std::string& kind,
 
 }  // namespace
 
-bool is_pt2(const Zip& zip) {
-  return zip.folder_of(kProgram) || zip.folder_of(kOldProgram) || zip.folder_of("archive_format");
-}
+bool is_pt2(const Zip& zip) { return zip.folder_of("archive_format") || !programs_in(zip).empty(); }
 
 void read_pt2(const Zip& zip, Reading& reading) {
   read_tensors(zip, reading, "weights", "serialized_state_dict.pt");
@@ -77,10 +106,7 @@ void read_pt2_constants(const Zip& zip, Reading& reading) {
   read_tensors(zip, reading, "constants", "serialized_constants.pt");
 }
 
-Bytes read_pt2_program(const Zip& zip) {
-  const std::string root = root_of(zip);
-  return zip.read(root + (zip.contains(root + kProgram) ? kProgram : kOldProgram));
-}
+Bytes read_pt2_program(const Zip& zip) { return zip.read(only_program(zip).member); }
 
 DType pt2_dtype(int64_t code) {
   static const std::map<int64_t, DType> types = {

@@ -8,6 +8,25 @@
 
 namespace refcnn {
 
+/// A torch.nn.Module that was pickled whole.
+struct SavedModule {
+  /// Such as "torch.nn.modules.conv.Conv2d".
+  std::string type;
+  /// Its attributes that are numbers, booleans or lists of them.
+  std::map<std::string, std::vector<double>> numbers;
+  std::map<std::string, std::string> texts;
+  /// The types of its forward hooks, and of a forward() that was set on the object itself.
+  std::vector<std::string> hooks;
+};
+
+/// What a file holds of a network besides its tensors.
+struct SavedNetwork {
+  /// By the key that their tensors lie under.
+  std::map<std::string, SavedModule> modules;
+  /// Whether it has TorchScript methods.
+  bool has_code = false;
+};
+
 /// The reading of one file.
 class Reading {
  public:
@@ -33,6 +52,7 @@ class Reading {
   void check_keys(std::uint64_t count) const;
 
   Checkpoint result;
+  SavedNetwork network;
 
  private:
   void count(double& total, std::uint64_t bytes) const;

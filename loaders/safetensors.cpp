@@ -5,6 +5,7 @@
 #include <set>
 
 #include "loaders/cursor.hpp"
+#include "loaders/storage.hpp"
 
 namespace refcnn {
 namespace {
@@ -171,8 +172,8 @@ void read_safetensors(const Bytes& content, Reading& reading) {
            entry.end, size);
     }
     if (entry.begin > covered) fail("{}: its offsets leave a gap before it", entry.name);
-    reading.add(entry.name,
-                {entry.dtype, entry.shape, slice(data, entry.begin, entry.end - entry.begin)});
+    reading.add(entry.name, stored_tensor(entry.dtype, entry.shape,
+                                          slice(data, entry.begin, entry.end - entry.begin)));
     covered = entry.end;
   }
   if (covered < size) fail("{} bytes follow the offsets of the last tensor", size - covered);

@@ -4,6 +4,7 @@
 
 #include "core/strided.hpp"
 #include "loaders/cursor.hpp"
+#include "loaders/file.hpp"
 
 namespace refcnn {
 namespace {
@@ -42,8 +43,8 @@ Bytes read_view(const Storage& storage, const View& view) {
 
 }  // namespace
 
-Storage::Storage(Bytes bytes)
-    : bytes_(std::make_shared<const Tensor>(DType::kUInt8, flat(bytes.view.size()), bytes)) {}
+Storage::Storage(const Bytes& bytes)
+    : Storage(bytes.view.size(), [bytes] { return snapshot(bytes); }) {}
 
 Storage::Storage(size_t size, std::function<Bytes()> read)
     : bytes_(std::make_shared<const Tensor>(DType::kUInt8, flat(size), std::move(read))) {}
@@ -53,6 +54,10 @@ Storage Storage::part(std::uint64_t offset, std::uint64_t length) const {
     fail("{} bytes at offset {} exceed their storage of {} bytes", length, offset, size());
   }
   return {length, [whole = *this, offset, length] { return slice(whole.read(), offset, length); }};
+}
+
+Tensor stored_tensor(DType dtype, Shape shape, const Bytes& bytes) {
+  return {dtype, std::move(shape), [bytes] { return snapshot(bytes); }};
 }
 
 Tensor view_tensor(const Storage& storage, const View& view) {

@@ -8,7 +8,8 @@ namespace refcnn {
 /// Copies share the bytes, so tensors that view one storage read and check it once.
 class Storage {
  public:
-  explicit Storage(Bytes bytes);
+  /// Takes a snapshot() of the bytes at their first use.
+  explicit Storage(const Bytes& bytes);
   Storage(size_t size, std::function<Bytes()> read);
 
   size_t size() const { return bytes_->size(); }
@@ -19,6 +20,9 @@ class Storage {
  private:
   std::shared_ptr<const Tensor> bytes_;
 };
+
+/// A row-major tensor that takes a snapshot() of its bytes at their first use.
+Tensor stored_tensor(DType dtype, Shape shape, const Bytes& bytes);
 
 /// Where a tensor's elements lie in a storage, counted in elements.
 struct View {

@@ -129,7 +129,9 @@ class Parser {
     const Shape shape{long_integer()};
     const size_t size = dtype_size(dtype);
     const int64_t count = element_count(shape);
-    if (encoding_ != Encoding::kAscii || size == 1) return {dtype, shape, in_.bytes(count * size)};
+    if (encoding_ != Encoding::kAscii || size == 1) {
+      return stored_tensor(dtype, shape, in_.bytes(count * size));
+    }
     if (is_floating(dtype)) {
       std::vector<double> values;
       while (std::ssize(values) < count) values.push_back(real());
@@ -156,7 +158,10 @@ class Parser {
       fail("a tensor's storage is missing or of another type");
     }
     const auto owner = std::make_shared<const Tensor>(*elements.tensor);
-    return view_tensor(Storage(Bytes{owner->bytes(), owner}), view);
+    const Storage bytes(owner->size() * dtype_size(owner->dtype()), [owner] {
+      return Bytes{owner->bytes(), owner};
+    });
+    return view_tensor(bytes, view);
   }
 
   /// The next word of an ASCII file, and the one space or line end after it.

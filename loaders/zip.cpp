@@ -1,48 +1,55 @@
 #include "loaders/zip.hpp"
 
-#include <minizip/unzip.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "loaders/cursor.hpp"
+#include "loaders/zip_records.hpp"
 
 namespace refcnn {
 namespace {
 
-/// What minizip's callbacks read from.
-struct MemoryFile {
-  std::span<const std::byte> bytes;
-  std::uint64_t position = 0;
-};
+/// The entries of the directory, which the records at the archive's end point to.
+Bytes directory_of(const Bytes& content) {
+  using namespace zip_records;
+  constexpr size_t kEndSize = 22, kLocatorSize = 20, kLongestComment = 0xFFFF;
+  const std::string_view text = as_text(content.view);
+  const auto from = [&](std::uint64_t offset) {
+    Cursor in(content);
+    in.text(offset);
+    return in;
+  };
+  const size_t earliest = text.size() - std::min(text.size(), kEndSize + kLongestComment);
+  // The signature can also occur in a comment, or in an archive that this one holds.
+  for (std::string_view tail = text.substr(earliest); tail.rfind(kEnd) != tail.npos;) {
+    tail = tail.substr(0, tail.rfind(kEnd));
+    std::uint64_t end = earliest + tail.size();
+    if (text.size() - end < kEndSize) continue;
+    Cursor in = from(end + 12);  // Past the numbers of disks and entries.
+    std::uint64_t size = in.read<std::uint32_t>();
+    std::uint64_t offset = in.read<std::uint32_t>();
+    if (end >= kLocatorSize && text.substr(end - kLocatorSize).starts_with(kEnd64Locator)) {
+      end = from(end - kLocatorSize + 8).read<std::uint64_t>();
+      if (end > text.size() || !text.substr(end).starts_with(kEnd64)) continue;
+      in = from(end + 40);  // Past its own size, the versions, and the same numbers.
+      size = in.read<std::uint64_t>();
+      offset = in.read<std::uint64_t>();
+    }
+    if (offset <= end && size == end - offset) return slice(content, offset, size);
+  }
+  fail("the zip archive is truncated: the directory at its end is missing");
+}
 
-zlib_filefunc64_def callbacks_for(MemoryFile& memory) {
-  zlib_filefunc64_def callbacks{};
-  callbacks.opaque = &memory;
-  callbacks.zopen64_file = [](voidpf opaque, const void*, int) { return opaque; };
-  callbacks.zread_file = [](voidpf opaque, voidpf, void* out, uLong wanted) {
-    auto& file = *static_cast<MemoryFile*>(opaque);
-    const auto size = std::min<std::uint64_t>(wanted, file.bytes.size() - file.position);
-    std::copy_n(file.bytes.data() + file.position, size, static_cast<std::byte*>(out));
-    file.position += size;
-    return static_cast<uLong>(size);
-  };
-  callbacks.ztell64_file = [](voidpf opaque, voidpf) -> ZPOS64_T {
-    return static_cast<MemoryFile*>(opaque)->position;
-  };
-  callbacks.zseek64_file = [](voidpf opaque, voidpf, ZPOS64_T offset, int origin) -> long {
-    auto& file = *static_cast<MemoryFile*>(opaque);
-    if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += file.position;
-    if (origin == ZLIB_FILEFUNC_SEEK_END) offset += file.bytes.size();
-    if (offset > file.bytes.size()) return -1;
-    file.position = offset;
-    return 0;
-  };
-  callbacks.zclose_file = [](voidpf, voidpf) { return 0; };
-  // Only the end of the bytes can cut a read short, and that is an error wherever minizip asks.
-  callbacks.zerror_file = [](voidpf, voidpf) { return 1; };
-  return callbacks;
+/// The content of the ZIP64 field among an entry's extra fields, or no bytes.
+Bytes zip64_field(const Bytes& extra) {
+  for (Cursor in(extra); in.remaining() >= 4;) {
+    const auto id = in.read<std::uint16_t>();
+    const size_t size = in.read<std::uint16_t>();
+    Bytes field = in.bytes(std::min(size, in.remaining()));
+    if (id == zip_records::kZip64Field) return field;
+  }
+  return {};
 }
 
 class Inflater {
@@ -89,110 +96,109 @@ class Inflater {
 }  // namespace
 
 struct Zip::Member {
+  /// Reads one entry of the directory. Later errors name the file of `reading`.
+  Member(Cursor& directory, Bytes whole, const Reading& reading);
+
+  /// The first `wanted` bytes.
+  Bytes unpack(size_t wanted) const;
+
+  Bytes archive;
+  std::string file;
   std::string name;
-  unz_file_info64 info;
-  unz64_file_pos place;
-};
-
-class Zip::Archive {
- public:
-  Archive(Bytes content, std::string file)
-      : content_(std::move(content)), file_(std::move(file)), memory_{content_.view} {
-    zlib_filefunc64_def callbacks = callbacks_for(memory_);
-    handle_ = unzOpen2_64("", &callbacks);
-  }
-  ~Archive() { unzClose(handle_); }
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
-
-  std::vector<Member> list(Reading& reading) {
-    constexpr std::string_view kEmptyArchive = "PK\5\6";
-    if (as_text(content_.view).starts_with(kEmptyArchive)) return {};
-    unz_global_info64 whole;
-    if (handle_ == nullptr || unzGetGlobalInfo64(handle_, &whole) != UNZ_OK) {
-      fail("the zip archive is truncated: the directory at its end is missing");
-    }
-    reading.check_keys(whole.number_entry);
-    std::vector<Member> members;
-    std::vector<char> name(1 << 16);
-    while (members.size() < whole.number_entry) {
-      Member member;
-      if ((members.empty() ? unzGoToFirstFile(handle_) : unzGoToNextFile(handle_)) != UNZ_OK ||
-          unzGetCurrentFileInfo64(handle_, &member.info, name.data(), name.size(), nullptr, 0,
-                                  nullptr, 0) != UNZ_OK ||
-          unzGetFilePos64(handle_, &member.place) != UNZ_OK) {
-        fail("the directory of the zip archive is damaged");
-      }
-      member.name.assign(name.data(), member.info.size_filename);
-      reading.unpack(member.info.uncompressed_size);
-      members.push_back(std::move(member));
-    }
-    return members;
-  }
-
-  /// The first `size` bytes of a member.
-  Bytes unpack(const Member& member, size_t size, bool check) {
-    return in_file(file_, [&] {
-      return within(fmt::format("zip member '{}'", member.name), [&] {
-        Bytes bytes = member.info.compression_method == 0 ? Cursor(stored(member)).bytes(size)
-                                                          : inflated(member, size);
-        const auto* first = reinterpret_cast<const Bytef*>(bytes.view.data());
-        // PyTorch writes 0 when it is told not to compute CRCs.
-        if (check && member.info.crc != 0 && crc32_z(0, first, size) != member.info.crc) {
-          fail("CRC mismatch: the data is damaged");
-        }
-        return bytes;
-      });
-    });
-  }
+  std::uint16_t flags, method;
+  std::uint32_t crc;
+  std::uint64_t packed_size, size, header_offset;
 
  private:
-  /// Looked up only now, because reading every local header would page in much of the file.
-  Bytes stored(const Member& member) {
-    if ((member.info.flag & 1) != 0) fail("it is encrypted");
-    const std::lock_guard lock(mutex_);
-    if (unzGoToFilePos64(handle_, &member.place) != UNZ_OK ||
-        unzOpenCurrentFile2(handle_, nullptr, nullptr, /*raw=*/1) != UNZ_OK) {
-      fail("its header is damaged, or disagrees with the directory on its size or CRC");
-    }
-    const std::uint64_t start = unzGetCurrentFileZStreamPos64(handle_);
-    unzCloseCurrentFile(handle_);
-    Cursor cursor(content_);
-    cursor.text(start);
-    return cursor.bytes(member.info.compressed_size);
-  }
-
-  Bytes inflated(const Member& member, size_t size) {
-    if (member.info.compression_method != Z_DEFLATED) {
-      fail("compression method {} is not supported: unzip it and zip it again with deflate",
-           member.info.compression_method);
-    }
-    Inflater inflater(stored(member).view, -MAX_WBITS);
-    std::vector<std::byte> out(size);
-    if (inflater.read(out) != size) fail("it is truncated: it should hold {} bytes", size);
-    return own_bytes(std::move(out));
-  }
-
-  Bytes content_;
-  std::string file_;
-  MemoryFile memory_;
-  unzFile handle_;
-  std::mutex mutex_;
+  Bytes packed() const;
+  Bytes inflated(size_t wanted) const;
 };
+
+Zip::Member::Member(Cursor& directory, Bytes whole, const Reading& reading)
+    : archive(std::move(whole)), file(path_text(reading.path())) {
+  if (directory.text(4) != zip_records::kDirectoryEntry) fail("an entry has no signature");
+  directory.text(4);  // Versions.
+  flags = directory.read<std::uint16_t>();
+  method = directory.read<std::uint16_t>();
+  directory.text(4);  // Time and date.
+  crc = directory.read<std::uint32_t>();
+  packed_size = directory.read<std::uint32_t>();
+  size = directory.read<std::uint32_t>();
+  const auto name_size = directory.read<std::uint16_t>();
+  const auto extra_size = directory.read<std::uint16_t>();
+  const auto comment_size = directory.read<std::uint16_t>();
+  directory.text(8);  // Disk and attributes.
+  header_offset = directory.read<std::uint32_t>();
+  name = directory.text(name_size);
+  Cursor wide(zip64_field(directory.bytes(extra_size)));
+  for (std::uint64_t* field : {&size, &packed_size, &header_offset}) {
+    if (*field == zip_records::kInZip64Field) *field = wide.read<std::uint64_t>();
+  }
+  directory.text(comment_size);
+}
+
+/// Looked up only when it is needed, because every local header lies in another page of the file.
+Bytes Zip::Member::packed() const {
+  if ((flags & 1) != 0) fail("it is encrypted");
+  Cursor in(archive);
+  in.text(header_offset);
+  Cursor header(snapshot(in.bytes(zip_records::kLocalHeaderSize)));
+  if (header.text(4) != zip_records::kLocalHeader) fail("its header is damaged");
+  header.text(22);                        // What the directory repeats.
+  in.text(header.read<std::uint16_t>());  // The name.
+  in.text(header.read<std::uint16_t>());  // Extra fields.
+  return in.bytes(packed_size);
+}
+
+Bytes Zip::Member::inflated(size_t wanted) const {
+  if (method != Z_DEFLATED) {
+    fail("compression method {} is not supported: unzip it and zip it again with deflate", method);
+  }
+  Bytes input = packed();
+  // A code takes at most two bytes for each byte that it gives, and the rest is room for tables.
+  constexpr size_t kRoomForTables = 1 << 16;
+  if (wanted < size)
+    input = slice(input, 0, std::min(input.view.size(), 2 * wanted + kRoomForTables));
+  input = snapshot(input);
+  Inflater inflater(input.view, -MAX_WBITS);
+  std::vector<std::byte> out(wanted);
+  if (inflater.read(out) != wanted) fail("it is truncated: it should hold {} bytes", wanted);
+  return own_bytes(std::move(out));
+}
+
+Bytes Zip::Member::unpack(size_t wanted) const {
+  return in_file(file, [&] {
+    return within(fmt::format("zip member '{}'", name), [&] {
+      Bytes bytes = method == 0 ? snapshot(Cursor(packed()).bytes(wanted)) : inflated(wanted);
+      const auto* first = reinterpret_cast<const Bytef*>(bytes.view.data());
+      // PyTorch writes 0 when it is told not to compute CRCs.
+      if (wanted == size && crc != 0 && crc32_z(0, first, wanted) != crc) {
+        fail("CRC mismatch: the data is damaged");
+      }
+      return bytes;
+    });
+  });
+}
 
 bool is_zip(const Bytes& content) {
   const std::string_view text = as_text(content.view);
-  return text.starts_with("PK\3\4") || text.starts_with("PK\5\6");
+  return text.starts_with(zip_records::kLocalHeader) || text.starts_with(zip_records::kEnd);
 }
 
-Zip::Zip(const Bytes& content, Reading& reading)
-    : archive_(std::make_shared<Archive>(content, path_text(reading.path()))) {
-  for (Member& member : archive_->list(reading)) {
-    const std::string name = member.name;
+Zip::Zip(const Bytes& content, Reading& reading) {
+  // The stated number of entries goes unused: some writers let it stop or wrap at 65,535.
+  Cursor directory(directory_of(content));
+  for (std::uint64_t count = 1; directory.remaining() > 0; ++count) {
+    reading.check_keys(count);
+    const auto entry = within("the directory of the zip archive is damaged", [&] {
+      return std::make_shared<const Member>(directory, content, reading);
+    });
+    reading.unpack(entry->size);
+    const std::string& name = entry->name;
     if (name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store")) {
       continue;
     }
-    if (!members_.emplace(name, std::make_shared<const Member>(std::move(member))).second) {
+    if (!members_.emplace(name, entry).second) {
       fail("the zip archive has two members named '{}'", name);
     }
     names_.push_back(name);
@@ -218,13 +224,12 @@ const std::shared_ptr<const Zip::Member>& Zip::member(std::string_view name) con
 
 Storage Zip::storage(std::string_view name) const {
   const auto& found = member(name);
-  const size_t size = found->info.uncompressed_size;
-  return {size, [archive = archive_, found, size] { return archive->unpack(*found, size, true); }};
+  return {found->size, [found] { return found->unpack(found->size); }};
 }
 
 Bytes Zip::head(std::string_view name, size_t size) const {
   const Member& found = *member(name);
-  return archive_->unpack(found, std::min<size_t>(size, found.info.uncompressed_size), false);
+  return found.unpack(std::min<size_t>(size, found.size));
 }
 
 bool is_gzip(const Bytes& content) { return as_text(content.view).starts_with("\x1f\x8b\x08"); }

@@ -23,19 +23,17 @@ class Zip {
   /// The outermost folder that holds `name`: "archive/" or "", or nothing where none does.
   std::optional<std::string> folder_of(std::string_view name) const;
 
-  /// A member, which is inflated and has its CRC checked at its first use. A stored member is not
-  /// copied. Throws where there is no such member.
+  /// A member, which is inflated and has its CRC checked at its first use. Throws
+  /// where there is no such member.
   Storage storage(std::string_view name) const;
   Bytes read(std::string_view name) const { return storage(name).read(); }
-  /// Up to `size` bytes from the start of a member, unchecked.
+  /// Up to `size` bytes from the start of a member.
   Bytes head(std::string_view name, size_t size) const;
 
  private:
-  class Archive;
   struct Member;
   const std::shared_ptr<const Member>& member(std::string_view name) const;
 
-  std::shared_ptr<Archive> archive_;
   std::vector<std::string> names_;
   std::map<std::string, std::shared_ptr<const Member>, std::less<>> members_;
 };
@@ -43,18 +41,16 @@ class Zip {
 /// Writes uncompressed members whose data is aligned to 64 bytes.
 class ZipWriter {
  public:
-  explicit ZipWriter(FileWriter& file);
-  ~ZipWriter();
-  ZipWriter(const ZipWriter&) = delete;
-  ZipWriter& operator=(const ZipWriter&) = delete;
+  explicit ZipWriter(FileWriter& file) : file_(file) {}
 
   /// The member holds `head` and then `body`.
   void add(const std::string& name, std::string_view head, std::span<const std::byte> body = {});
   void finish();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  FileWriter& file_;
+  std::string directory_;
+  std::uint64_t count_ = 0;
 };
 
 bool is_gzip(const Bytes& content);

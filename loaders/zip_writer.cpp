@@ -1,97 +1,104 @@
-#include <minizip/zip.h>
+#include <zlib.h>
 
 #include <algorithm>
-#include <exception>
 
 #include "core/fail.hpp"
 #include "loaders/zip.hpp"
+#include "loaders/zip_records.hpp"
 
 namespace refcnn {
+namespace {
 
-struct ZipWriter::State {
-  FileWriter& file;
-  zipFile handle = nullptr;
-  /// An exception must not pass through minizip's C code, so it waits here.
-  std::exception_ptr error;
+/// The versions of the format that a reader needs, without and with ZIP64.
+constexpr int kPlainZipVersion = 20, kZip64Version = 45;
 
-  template <class Action>
-  static bool attempt(voidpf opaque, Action action) {
-    auto& state = *static_cast<State*>(opaque);
-    try {
-      if (!state.error) action(state.file);
-    } catch (...) {
-      state.error = std::current_exception();
-    }
-    return !state.error;
+/// Little-endian fields in a row. A value that is too large for its field becomes the field's
+/// largest, which is how the format says that a ZIP64 record holds it.
+class ZipRecord {
+ public:
+  ZipRecord& u16(std::uint64_t value) { return number(std::min<std::uint64_t>(value, 0xFFFF), 2); }
+  ZipRecord& u32(std::uint64_t value) {
+    return number(std::min<std::uint64_t>(value, 0xFFFFFFFF), 4);
+  }
+  ZipRecord& u64(std::uint64_t value) { return number(value, 8); }
+  ZipRecord& text(std::string_view more) {
+    bytes += more;
+    return *this;
   }
 
-  void check(int status) const {
-    if (error) std::rethrow_exception(error);
-    if (status != ZIP_OK) fail("the zip archive cannot be written (minizip error {})", status);
-  }
+  std::string bytes;
 
-  void write(std::span<const std::byte> bytes) const {
-    while (!bytes.empty()) {
-      const auto size = static_cast<unsigned>(std::min<size_t>(bytes.size(), 1 << 30));
-      check(zipWriteInFileInZip(handle, bytes.data(), size));
-      bytes = bytes.subspan(size);
-    }
+ private:
+  ZipRecord& number(std::uint64_t value, int size) {
+    for (int i = 0; i < size; ++i) bytes += static_cast<char>(value >> (8 * i));
+    return *this;
   }
 };
 
-ZipWriter::ZipWriter(FileWriter& file) : state_(new State{file}) {
-  zlib_filefunc64_def callbacks{};
-  callbacks.opaque = state_.get();
-  callbacks.zopen64_file = [](voidpf opaque, const void*, int) { return opaque; };
-  callbacks.zwrite_file = [](voidpf opaque, voidpf, const void* data, uLong size) -> uLong {
-    const std::span bytes(static_cast<const std::byte*>(data), size);
-    return State::attempt(opaque, [&](FileWriter& out) { out.write(bytes); }) ? size : 0;
-  };
-  callbacks.ztell64_file = [](voidpf opaque, voidpf) -> ZPOS64_T {
-    return static_cast<State*>(opaque)->file.position();
-  };
-  // minizip seeks from the end only when it appends to an archive.
-  callbacks.zseek64_file = [](voidpf opaque, voidpf, ZPOS64_T offset, int) -> long {
-    return State::attempt(opaque, [&](FileWriter& out) { out.seek(offset); }) ? 0 : -1;
-  };
-  callbacks.zclose_file = [](voidpf, voidpf) { return 0; };
-  callbacks.zerror_file = [](voidpf, voidpf) { return 1; };
-  state_->handle = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &callbacks);
-  if (state_->handle == nullptr) throw std::bad_alloc();
+/// The extra field for those of the values that 32 bits cannot hold, or nothing.
+std::string zip64_field_for(std::initializer_list<std::uint64_t> values) {
+  ZipRecord wide;
+  for (const std::uint64_t value : values) {
+    if (value >= zip_records::kInZip64Field) wide.u64(value);
+  }
+  if (wide.bytes.empty()) return {};
+  return ZipRecord().u16(zip_records::kZip64Field).u16(wide.bytes.size()).text(wide.bytes).bytes;
 }
 
-ZipWriter::~ZipWriter() { zipClose(state_->handle, nullptr); }
+}  // namespace
 
 void ZipWriter::add(const std::string& name, std::string_view head,
                     std::span<const std::byte> body) {
-  constexpr size_t kLocalHeader = 30;
-  constexpr size_t kZip64Field = 20;
   constexpr size_t kAlignment = 64;
-  constexpr uLong kUtf8Names = 1 << 11;
+  constexpr int kUtf8Names = 1 << 11;
+  constexpr int kFirstDayOf1980 = 0x21;  // A fixed date makes the output reproducible.
   if (name.size() > 0xFFFF || name.find('\0') != std::string::npos) {
     fail("a zip archive cannot hold the name '{}'", name.substr(0, 80));
   }
-  const bool zip64 = head.size() + body.size() >= 0xFFFFFFFF;
-  // Readers skip an extra field that they do not know, so one serves as padding.
-  std::string extra("FB\0\0", 4);
-  const size_t start = state_->file.position() + kLocalHeader + name.size() + extra.size() +
-                       (zip64 ? kZip64Field : 0);
-  extra[2] = static_cast<char>((kAlignment - start % kAlignment) % kAlignment);
-  extra.append(extra[2], '\0');
+  uLong crc = 0;
+  for (const std::span<const std::byte> part : {std::as_bytes(std::span(head)), body}) {
+    // zlib takes a null pointer as a request to start again.
+    if (!part.empty()) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
+  }
+  const std::uint64_t size = head.size() + body.size(), offset = file_.position();
+  const std::string wide = zip64_field_for({size, size, offset});
+  const int version = wide.empty() ? kPlainZipVersion : kZip64Version;
+  ZipRecord shared;
+  shared.u16(version).u16(kUtf8Names).u16(/*method*/ 0).u16(/*time*/ 0).u16(kFirstDayOf1980);
+  shared.u32(crc).u32(size).u32(size).u16(name.size());
 
-  zip_fileinfo info{};
-  info.tmz_date.tm_year = 1980;  // A fixed date makes the output reproducible.
-  info.tmz_date.tm_mday = 1;
-  state_->check(zipOpenNewFileInZip4_64(state_->handle, name.c_str(), &info, extra.data(),
-                                        extra.size(), nullptr, 0, nullptr, /*method=*/0, 0, 0, 0, 0,
-                                        0, nullptr, 0, 0, kUtf8Names, zip64 ? 1 : 0));
-  state_->write(std::as_bytes(std::span(head)));
-  state_->write(body);
-  state_->check(zipCloseFileInZip(state_->handle));
+  // Readers skip an extra field that they do not know, so one serves as padding.
+  ZipRecord extra;
+  extra.text(zip64_field_for({size, size})).text("FB");
+  const size_t start =
+      offset + zip_records::kLocalHeaderSize + name.size() + extra.bytes.size() + 2;
+  const size_t padding = (kAlignment - start % kAlignment) % kAlignment;
+  extra.u16(padding).text(std::string(padding, '\0'));
+
+  ZipRecord header;
+  header.text(zip_records::kLocalHeader).text(shared.bytes).u16(extra.bytes.size());
+  file_.write(header.text(name).text(extra.bytes).text(head).bytes);
+  if (!body.empty()) file_.write(body);
+
+  ZipRecord entry;
+  entry.text(zip_records::kDirectoryEntry).u16(version).text(shared.bytes).u16(wide.size());
+  entry.u16(/*comment*/ 0).u16(/*disk*/ 0).u16(/*attributes*/ 0).u32(0).u32(offset);
+  directory_ += entry.text(name).text(wide).bytes;
+  ++count_;
 }
 
 void ZipWriter::finish() {
-  state_->check(zipClose(std::exchange(state_->handle, nullptr), nullptr));
+  const std::uint64_t offset = file_.position(), size = directory_.size();
+  file_.write(directory_);
+  ZipRecord end;
+  if (count_ >= 0xFFFF || offset + size >= zip_records::kInZip64Field) {
+    constexpr int kRestOfRecord = 44;
+    end.text(zip_records::kEnd64).u64(kRestOfRecord).u16(kZip64Version).u16(kZip64Version);
+    end.u32(/*disk*/ 0).u32(0).u64(count_).u64(count_).u64(size).u64(offset);
+    end.text(zip_records::kEnd64Locator).u32(/*disk*/ 0).u64(offset + size).u32(/*disks*/ 1);
+  }
+  end.text(zip_records::kEnd).u16(/*disk*/ 0).u16(0).u16(count_).u16(count_).u32(size).u32(offset);
+  file_.write(end.u16(/*comment*/ 0).bytes);
 }
 
 }  // namespace refcnn

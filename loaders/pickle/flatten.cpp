@@ -6,6 +6,7 @@
 #include "core/dtype.hpp"
 #include "loaders/escapes.hpp"
 #include "loaders/npy.hpp"
+#include "loaders/pickle/module.hpp"
 
 namespace refcnn::pickle {
 namespace {
@@ -151,7 +152,10 @@ class Flattener {
     if (const auto array = within(place, [&] { return numpy_array(object, reading_); })) {
       return visit_array(*array, name);
     }
-    if (const Value* attributes = module_attributes(object)) return visit_module(*attributes, name);
+    if (const Value* attributes = module_attributes(object)) {
+      reading_.network.modules[name] = saved_module(object, *attributes, reading_);
+      return visit_module(*attributes, name);
+    }
     if (object.class_name().starts_with("__torch__.") && object.state != nullptr &&
         object.state->kind == Kind::kDict) {
       return visit_script_module(object, name);

@@ -105,6 +105,7 @@ class ScriptClasses {
         reading_.spend(sizeof(Class) + module.size() + name.size());
         current = &classes_[joined(module, name.substr(0, name.find_first_of("(:")))];
       }
+      reading_.network.has_code |= line.starts_with("  def ");
       const bool buffers = line.starts_with("  __buffers__ = ");
       if (current == nullptr || !(buffers || line.starts_with("  __parameters__ = "))) continue;
       current->lists_buffers |= buffers;

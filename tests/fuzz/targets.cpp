@@ -1,6 +1,7 @@
 #include "targets.hpp"
 
 #include "loaders/bare.hpp"
+#include "loaders/bmp.hpp"
 #include "loaders/exif.hpp"
 #include "loaders/flax.hpp"
 #include "loaders/npy.hpp"
@@ -68,6 +69,7 @@ constexpr Target kTargets[] = {
     {"text", read_with<read_text>},
     {"tensor-map", read_with<read_tensor_map>},
     {"exif", [](const Bytes& content) { exif_orientation(content); }},
+    {"bmp", [](const Bytes& content) { decode_bmp(content, kLimits); }},
     {"onnx", any_model},
     {"pt2", [](const Bytes& content) { any_model(without_crcs(content)); }},
     {"description", any_model},

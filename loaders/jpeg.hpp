@@ -1,0 +1,11 @@
+// JPEG files, decoded by the library that Pillow, OpenCV and TensorFlow use.
+#pragma once
+
+#include "refcnn/image.hpp"
+
+namespace refcnn {
+
+/// Gray or RGB, as it is stored: not yet turned upright.
+Image decode_jpeg(const Bytes& content, const Limits& limits);
+
+}  // namespace refcnn

@@ -1,0 +1,11 @@
+// The settings of a pickled torch.nn.Module.
+#pragma once
+
+#include "loaders/pickle/value.hpp"
+
+namespace refcnn::pickle {
+
+/// `attributes` is the __dict__ of `object`.
+SavedModule saved_module(const Value& object, const Value& attributes, Reading& reading);
+
+}  // namespace refcnn::pickle
