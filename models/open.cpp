@@ -4,11 +4,11 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "image/prepare.hpp"
+#include "loaders/load.hpp"
 #include "loaders/onnx.hpp"
 #include "loaders/pt2.hpp"
 #include "loaders/safetensors.hpp"
-#include "loaders/sibling.hpp"
-#include "models/architectures/recognise.hpp"
+#include "models/model_file.hpp"
 #include "models/onnx/import.hpp"
 #include "models/pt2/import.hpp"
 
@@ -27,119 +27,63 @@ bool is_json_object(const Bytes& content) {
   return text[start] == '{' || (wrapped && text.substr(0, 4096).find("\"refcnn\"") != text.npos);
 }
 
-Network described(Description description, Checkpoint checkpoint, const Limits& limits) {
-  Network network{.source = "description",
-                  .inputs = description.inputs,
-                  .labels = description.labels,
-                  .checkpoint = std::move(checkpoint)};
-  network.build = [shared = std::make_shared<const Description>(std::move(description)),
-                   limits](const std::vector<Shape>& shapes) {
-    return assemble(*shared, shapes, limits);
-  };
-  return network;
+/// Whether the options leave it to the content to say how it is read.
+bool is_read_by_content(const ModelOptions& options) {
+  return !options.load.raw && options.load.format.empty();
 }
 
-Network recognised(Recognition found, Checkpoint checkpoint, const Limits& limits) {
-  Network network = described(std::move(found.description), std::move(checkpoint), limits);
-  network.source = found.name;
-  network.notes = found.notes;
-  return network;
+/// Its LoadOptions are for the file of weights that it names.
+bool holds_description(const ModelFile& file) {
+  return is_json_object(file.content) && !is_shard_index(file.content);
 }
 
-Network with_weights(Description description, Checkpoint checkpoint, const ModelOptions& options) {
-  const Limits& limits = options.load.limits;
-  if (options.load.raw && options.load.layout.empty() && checkpoint.size() == 1) {
-    for (size_t i = 0; i < std::min(description.inputs.size(), options.input_shapes.size()); ++i) {
-      Shape& shape = description.inputs[i].shape;
-      if (shape.size() == options.input_shapes[i].size()) shape = options.input_shapes[i];
-    }
-    checkpoint = cut_weights(description, checkpoint.begin()->tensor, limits);
-  }
-  WeightSet weights(checkpoint, options.weights_key, weight_names(description));
-  bind_weights(description, weights);
-  const std::string container = weights.container();
-  Network network = described(std::move(description), std::move(checkpoint), limits);
-  if (!container.empty()) network.notes.push_back("Took the weights under '" + container + "'.");
-  return network;
+bool holds_onnx(const ModelFile& file) {
+  return is_read_by_content(file.options) && is_onnx(file.content) && !is_safetensors(file.content);
 }
 
-Network open_description(const Bytes& content, const fs::path& path, const ModelOptions& options) {
-  Description description = read_description(as_text(content.view), path, options.load.limits);
-  if (!description.weights_file.empty()) {
-    const fs::path file = sibling_file(path, description.weights_file);
-    return with_weights(std::move(description), load_checkpoint(file, options.load), options);
-  }
-  try {
-    return with_weights(std::move(description), {}, options);
-  } catch (const Error& error) {
-    fail(
-        "{}. The description names no \"weights\" file: add one, or open the checkpoint and give "
-        "this file to {}",
-        error.cause(), option::kGraph);
-  }
+bool holds_pt2(const ModelFile& file) {
+  if (!is_read_by_content(file.options) || !is_zip(file.content)) return false;
+  Reading reading(file.content.view.size(), file.options.load.limits, file.path);
+  return is_pt2(Zip(file.content, reading));
 }
 
-/// timm's config.json, where `path` is a model's folder or the weights in one.
-std::optional<Bytes> timm_config(const fs::path& path) {
-  std::error_code ignored;
-  const bool is_folder = fs::is_directory(path, ignored);
-  if (!is_folder && path.filename() != "model.safetensors" &&
-      path.filename() != "pytorch_model.bin") {
-    return std::nullopt;
-  }
-  const fs::path file = (is_folder ? path : path.parent_path()) / "config.json";
-  if (!fs::is_regular_file(file, ignored)) return std::nullopt;
-  Bytes config = read_file(file);
-  if (is_timm_config(as_text(config.view))) return config;
-  if (is_folder)
-    fail("config.json is not timm's: it lacks \"architecture\" and \"pretrained_cfg\"");
-  return std::nullopt;
+Network open_onnx(const ModelFile& file) {
+  return import_onnx(file.content, file.path, file.options);
 }
 
-Network open_checkpoint(Checkpoint checkpoint, const fs::path& path, const ModelOptions& options) {
-  const Limits& limits = options.load.limits;
-  if (!options.graph.empty()) {
-    Description description = in_file(path_text(options.graph), [&] {
-      return read_description(as_text(read_file(options.graph).view), options.graph, limits);
-    });
-    return with_weights(std::move(description), std::move(checkpoint), options);
-  }
-  if (options.architecture.empty()) {
-    if (const auto text = checkpoint.metadata.find(kDescriptionKey);
-        text != checkpoint.metadata.end()) {
-      Description description = read_description(text->second, path, limits);
-      return with_weights(std::move(description), std::move(checkpoint), options);
-    }
-    if (const std::optional<Bytes> config = timm_config(path)) {
-      Recognition found = recognise_timm(checkpoint, as_text(config->view), options);
-      return recognised(std::move(found), std::move(checkpoint), limits);
-    }
-    if (checkpoint.format == "onnx" || checkpoint.format == "pt2") {
-      fail("the model is inside an archive: unpack it first");
-    }
-  }
-  Recognition found = recognise(checkpoint, options);
-  return recognised(std::move(found), std::move(checkpoint), limits);
+Network open_pt2(const ModelFile& file) {
+  return import_pt2(file.content, file.path, file.options.load.limits).value();
 }
 
-/// A model that brings its own graph, unless the options ask for its tensors alone.
-std::optional<Network> open_program(const Bytes& content, const fs::path& path,
-                                    const ModelOptions& options) {
-  if (!options.graph.empty() || !options.architecture.empty()) return std::nullopt;
-  if (is_json_object(content) && !is_shard_index(content)) {
-    return open_description(content, path, options);
+struct ModelImporter {
+  bool (*matches)(const ModelFile&);
+  Network (*open)(const ModelFile&);
+  /// Whether the file is a graph and its one set of weights, all of which the network keeps.
+  bool whole_file = false;
+  /// Whether its layers may be given other input sizes than the file states.
+  bool resizable = true;
+};
+
+/// The first match wins.
+constexpr ModelImporter kImporters[] = {
+    {.matches = holds_description, .open = open_description},
+    {.matches = holds_onnx, .open = open_onnx, .whole_file = true},
+    {.matches = holds_pt2, .open = open_pt2, .whole_file = true, .resizable = false},
+};
+
+/// For every other file, and for any file whose graph the options replace.
+constexpr ModelImporter kCheckpointImporter = {.open = open_checkpoint};
+
+const ModelImporter& importer_for(const ModelFile& file) {
+  if (!file.options.graph.empty() || !file.options.architecture.empty()) return kCheckpointImporter;
+  for (const ModelImporter& importer : kImporters) {
+    if (importer.matches(file)) return importer;
   }
-  if (options.load.raw || !options.load.format.empty()) return std::nullopt;
-  std::optional<Network> network;
-  if (is_onnx(content) && !is_safetensors(content)) network = import_onnx(content, path, options);
-  if (is_zip(content)) network = import_pt2(content, path, options.load.limits);
-  if (network && !options.weights_key.empty()) {
-    fail("{} does not apply to a model with its own graph", option::kWeightsKey);
-  }
-  return network;
+  return kCheckpointImporter;
 }
 
-void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape) {
+void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape,
+                       const ModelImporter& importer) {
   if (shape.size() != input.shape.size() || element_count(shape) == 0) {
     fail("{}: {} does not fit input '{}', which has {} axes", option::kInputShapes,
          shape_text(shape), input.name, input.shape.size());
@@ -148,7 +92,7 @@ void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape
   for (size_t axis = 1; axis < shape.size(); ++axis) {
     overrides_fixed |= !input.free[axis] && shape[axis] != input.shape[axis];
   }
-  if (overrides_fixed && network.source == "pt2") {
+  if (overrides_fixed && !importer.resizable) {
     fail(
         "{}: the program was exported for {}. Export it again for {}, or with "
         "dynamic_shapes",
@@ -163,7 +107,7 @@ void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape
   input.shape = shape;
 }
 
-Network with_options(Network network, const ModelOptions& options) {
+Network with_options(Network network, const ModelImporter& importer, const ModelOptions& options) {
   network.limits = options.load.limits;
   if (network.inputs.empty()) fail("the model has no input");
   for (NetworkInput& input : network.inputs) input.image = overridden(input.image, options.image);
@@ -176,7 +120,7 @@ Network with_options(Network network, const ModelOptions& options) {
   Network own = network;
   for (size_t i = 0; i < network.inputs.size(); ++i) {
     NetworkInput &input = network.inputs[i], &inner = own.inputs[i];
-    apply_input_shape(network, input, options.input_shapes[i]);
+    apply_input_shape(network, input, options.input_shapes[i], importer);
     if (!input.shape.empty())
       std::copy(input.shape.begin() + 1, input.shape.end(), inner.shape.begin() + 1);
   }
@@ -184,35 +128,29 @@ Network with_options(Network network, const ModelOptions& options) {
   return network;
 }
 
+Network open_model_file(ModelFile file) {
+  const ModelImporter& importer = importer_for(file);
+  if (importer.whole_file && !file.options.weights_key.empty()) {
+    fail("{} does not apply to a model with its own graph", option::kWeightsKey);
+  }
+  if (importer.whole_file && file.owns_weights()) file.content = snapshot(file.content);
+  return with_options(importer.open(file), importer, file.options);
+}
+
 }  // namespace
 
 Network open_network(const fs::path& path, const ModelOptions& options,
                      std::optional<Checkpoint>* tensors) {
-  const std::string file = path_text(path);
-  const auto from_tensors = [&](Checkpoint checkpoint) {
-    if (tensors != nullptr) *tensors = checkpoint;
-    return with_options(open_checkpoint(std::move(checkpoint), path, options), options);
-  };
-  Network network = in_file(file, [&] {
-    std::error_code ignored;
-    if (fs::is_directory(path, ignored)) return from_tensors(load_checkpoint(path, options.load));
-    const Bytes content = read_file(path);
-    std::optional<Network> program = open_program(content, path, options);
-    if (program) return with_options(std::move(*program), options);
-    // A pipe can be read only once.
-    return from_tensors(fs::is_regular_file(path, ignored)
-                            ? load_checkpoint(path, options.load)
-                            : load_checkpoint(content, options.load));
+  const fs::path file = weights_file(path);
+  Network network = in_file(path_text(file), [&] {
+    return open_model_file({read_file(file), file, options, tensors});
   });
-  network.file = file;
+  network.file = path_text(path);
   return network;
 }
 
 Network open_network(const Bytes& content, const ModelOptions& options) {
-  std::optional<Network> program = open_program(content, {}, options);
-  if (program) return with_options(std::move(*program), options);
-  return with_options(open_checkpoint(load_checkpoint(content, options.load), {}, options),
-                      options);
+  return open_model_file({content, {}, options});
 }
 
 }  // namespace refcnn

@@ -19,19 +19,11 @@ bool is_wrapper(std::string_view part) {
   return part == "state_dict" || part == "model" || part == "module" || part == "_orig_mod";
 }
 
-std::string unwrapped(std::string_view key) {
-  std::string name;
-  for (size_t dot = key.find('.'); dot != key.npos; dot = key.find('.')) {
-    if (!is_wrapper(key.substr(0, dot))) name += key.substr(0, dot + 1);
-    key.remove_prefix(dot + 1);
-  }
-  return name += key;
-}
-
-/// Tensors that training keeps and a forward pass does not read.
+/// Tensors that training or a profiler keeps and a forward pass does not read.
 bool is_training_state(std::string_view key) {
   const std::string_view last = key.substr(key.rfind('.') + 1);
-  return last == "num_batches_tracked" || last == "n_averaged" ||
+  return last == "num_batches_tracked" || last == "n_averaged" || last == "total_ops" ||
+         last == "total_params" ||
          (first_part(key).starts_with("optim") && key.find(".state.") != key.npos);
 }
 
@@ -61,12 +53,12 @@ std::vector<const NamedTensor*> keys_under(const Checkpoint& checkpoint, std::st
 std::vector<std::string> best_prefixes(const std::vector<const NamedTensor*>& entries,
                                        const std::vector<std::string>& names) {
   std::set<std::string> wanted;
-  for (const std::string& name : names) wanted.insert(unwrapped(name));
+  for (const std::string& name : names) wanted.insert(without_wrappers(name));
   std::map<std::string, std::set<std::string>> held;
   for (const NamedTensor* entry : entries) {
     std::string_view rest = entry->name;
     for (int depth = 0; depth < kDeepestSet; ++depth) {
-      const std::string name = unwrapped(rest);
+      const std::string name = without_wrappers(rest);
       if (!is_wrapper(first_part(rest)) && wanted.contains(name)) {
         held[entry->name.substr(0, entry->name.size() - rest.size())].insert(name);
       }
@@ -91,8 +83,16 @@ std::string as_weights_key(const std::string& prefix) {
 }  // namespace
 
 WeightSet::WeightSet(const Checkpoint& checkpoint, const std::string& weights_key,
-                     const std::vector<std::string>& names)
+                     const std::vector<std::string>& names,
+                     const std::vector<std::string>& transposed)
     : candidates_(keys_under(checkpoint, weights_key)) {
+  composed_ = composed_weights(candidates_, [&](const std::string& key) {
+    const std::string bare = "." + without_wrappers(key);
+    return std::any_of(transposed.begin(), transposed.end(), [&](const std::string& name) {
+      return bare.ends_with("." + without_wrappers(name));
+    });
+  });
+  for (const ComposedWeight& composed : composed_) candidates_.push_back(&composed.weight);
   std::vector<std::string> prefixes = best_prefixes(candidates_, names);
   if (prefixes.size() > 1 && as_weights_key(prefixes.front()) != weights_key) {
     for (std::string& prefix : prefixes) prefix = "'" + as_weights_key(prefix) + "'";
@@ -108,25 +108,27 @@ WeightSet::WeightSet(const Checkpoint& checkpoint, const std::string& weights_ke
   if (chosen_among_several) std::erase_if(candidates_, in_rival_set);
 
   // Where only a part of a model was wrapped, the rest of it lies outside the prefix.
-  const std::string bare_prefix = unwrapped(prefix_);
+  const std::string bare_prefix = without_wrappers(prefix_);
   for (const NamedTensor* entry : candidates_) {
     by_key_[entry->name] = entry;
     const bool inside = entry->name.starts_with(prefix_);
     if (inside || looks_like_a_weight(entry->name)) taken_[entry] = false;
-    const std::string name = unwrapped(entry->name);
+    const std::string name = without_wrappers(entry->name);
     if (!name.starts_with(bare_prefix)) continue;
     const NamedTensor*& named = by_name_[name.substr(bare_prefix.size())];
     if (named == nullptr || (inside && !named->name.starts_with(prefix_))) named = entry;
   }
+  // Layers may take the parts instead, so it is those that can be left over.
+  for (const ComposedWeight& composed : composed_) taken_.erase(&composed.weight);
 }
 
 const Tensor* WeightSet::find(const std::string& name) const {
-  const auto found = by_name_.find(unwrapped(name));
+  const auto found = by_name_.find(without_wrappers(name));
   return found == by_name_.end() ? nullptr : &found->second->tensor;
 }
 
 Weight WeightSet::take(const std::string& name) {
-  const auto found = by_name_.find(unwrapped(name));
+  const auto found = by_name_.find(without_wrappers(name));
   if (found == by_name_.end()) {
     std::vector<std::string> spare;
     for (const auto& [other, entry] : by_name_) {
@@ -142,8 +144,16 @@ Weight WeightSet::take_key(const std::string& key) {
   if (found == by_key_.end()) return take(key);
   const NamedTensor* entry = found->second;
   if (entry->tensor.size() == 0) fail("the weight '{}' has no elements", key);
-  taken_[entry] = true;
+  mark_taken(entry);
   return {entry->tensor, entry->name};
+}
+
+void WeightSet::mark_taken(const NamedTensor* entry) {
+  taken_[entry] = true;
+  for (const ComposedWeight& composed : composed_) {
+    if (&composed.weight != entry) continue;
+    for (const std::string& key : composed.part_keys) mark_taken(by_key_.at(key));
+  }
 }
 
 void WeightSet::require_all_taken() const {
@@ -165,12 +175,47 @@ void WeightSet::require_all_taken() const {
 
 std::string WeightSet::container() const { return prefix_.empty() ? "" : as_weights_key(prefix_); }
 
+std::optional<std::string> WeightSet::note_on_other_sets() const {
+  // Copies may have any keys, so they are told by their shapes. Vectors would match by chance.
+  std::set<Shape> shapes;
+  for (const auto& [entry, taken] : taken_) {
+    if (taken && entry->tensor.rank() > 1) shapes.insert(entry->tensor.shape());
+  }
+  std::set<const NamedTensor*> made_here;
+  for (const ComposedWeight& composed : composed_) made_here.insert(&composed.weight);
+  std::set<std::string> containers;
+  for (const NamedTensor* entry : candidates_) {
+    if (made_here.contains(entry)) continue;
+    const auto state = taken_.find(entry);
+    if ((state != taken_.end() && state->second) || !shapes.contains(entry->tensor.shape()))
+      continue;
+    // The outermost container that it does not share with the set.
+    const size_t shared =
+        std::mismatch(prefix_.begin(), prefix_.end(), entry->name.begin(), entry->name.end())
+            .first -
+        prefix_.begin();
+    containers.insert("'" + entry->name.substr(0, entry->name.find('.', shared)) + "'");
+  }
+  if (containers.empty()) return std::nullopt;
+  return fmt::format("Did not use what looks like another set of weights, under {}.",
+                     listed({containers.begin(), containers.end()}));
+}
+
+std::string without_wrappers(std::string_view key) {
+  std::string name;
+  for (size_t dot = key.find('.'); dot != key.npos; dot = key.find('.')) {
+    if (!is_wrapper(key.substr(0, dot))) name += key.substr(0, dot + 1);
+    key.remove_prefix(dot + 1);
+  }
+  return name += key;
+}
+
 bool has_weight_named(const Checkpoint& checkpoint, const std::string& name) {
   const std::string_view first = first_part(name);
   return std::any_of(checkpoint.begin(), checkpoint.end(), [&](const NamedTensor& entry) {
     // The search spares most keys the unwrapping.
     return entry.name.find(first) != std::string::npos &&
-           ("." + unwrapped(entry.name)).ends_with("." + name);
+           ("." + without_wrappers(plain_key(entry.name))).ends_with("." + name);
   });
 }
 

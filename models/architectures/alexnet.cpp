@@ -1,9 +1,9 @@
 // AlexNet, in its single-tower form (Krizhevsky, 2014).
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 
-void alexnet(Sketch& net) {
+void alexnet(LayerBuilder& net) {
   const Path features = "features", classifier = "classifier";
   net.conv(features / 0, {.kernel = 11, .stride = 4, .padding = 2, .bias = true});
   net.activation(features / 1, Unary::kRelu);
@@ -18,12 +18,13 @@ void alexnet(Sketch& net) {
   net.max_pool(features / 12, 3, 2);
   net.adaptive_avg_pool("avgpool", 6);
   net.flatten("flatten");
+  if (!net.has(classifier / 1)) return;
   for (const int i : {0, 3}) {
     net.dropout(classifier / i);
     net.linear(classifier / (i + 1));
     net.activation(classifier / (i + 2), Unary::kRelu);
   }
-  net.linear(classifier / 6);
+  net.classifier(classifier / 6);
 }
 
 }  // namespace refcnn

@@ -1,5 +1,5 @@
 // ConvNeXt (Liu et al., 2022), at any width and depth.
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
@@ -7,19 +7,19 @@ namespace {
 Permute channels_last() { return {{0, 2, 3, 1}}; }
 Permute channels_first() { return {{0, 3, 1, 2}}; }
 
-Layer& layer_norm(Sketch& net, const Path& name) {
+Layer& layer_norm(LayerBuilder& net, const Path& name) {
   Layer& layer = net.layer(name, LayerNorm{.eps = 1e-6});
   layer.stated = {.bias = true, .affine = true};
   return layer;
 }
 
-void layer_norm_2d(Sketch& net, const Path& path) {
+void layer_norm_2d(LayerBuilder& net, const Path& path) {
   net.layer(path / "permute", channels_last());
   layer_norm(net, path / "layer_norm").prefix = path.text;
   net.layer(path, channels_first());
 }
 
-void block(Sketch& net, const Path& block) {
+void block(LayerBuilder& net, const Path& block) {
   const std::string input = net.last();
   const Path path = block / "block";
   net.conv(path / 0, {.kernel = 7, .grouped = true, .bias = true});
@@ -37,7 +37,7 @@ void block(Sketch& net, const Path& block) {
 
 }  // namespace
 
-void convnext(Sketch& net) {
+void convnext(LayerBuilder& net) {
   const Path features = "features";
   net.conv(features / "0.0", {.kernel = 4, .stride = 4, .padding = 0, .bias = true});
   layer_norm_2d(net, features / "0.1");
@@ -51,9 +51,11 @@ void convnext(Sketch& net) {
     net.conv(downsample / 1, {.kernel = 2, .stride = 2, .padding = 0, .bias = true});
   }
   net.adaptive_avg_pool("avgpool");
-  layer_norm_2d(net, "classifier.0");
-  net.flatten("classifier.1");
-  net.linear("classifier.2");
+  if (net.has("classifier.0")) {
+    layer_norm_2d(net, "classifier.0");
+    net.flatten("classifier.1");
+    net.classifier("classifier.2");
+  }
 
   const int64_t width = net.size(features / "0.0", 0);
   const bool deep = net.has("features.5.9.block.0");

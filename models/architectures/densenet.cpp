@@ -1,13 +1,14 @@
 // DenseNet (Huang et al., 2016), at any growth rate.
 #include "core/fail.hpp"
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
 
 constexpr size_t kLongestBlock = 256;
 
-void norm_relu_conv(Sketch& net, const Path& path, const std::string& number, int64_t kernel) {
+void norm_relu_conv(LayerBuilder& net, const Path& path, const std::string& number,
+                    int64_t kernel) {
   // torchvision's own pretrained files spell the keys norm.1 and conv.1.
   const std::string stored = net.has(path / "conv" / number) ? "." + number : number;
   net.batch_norm(path / ("norm" + number));
@@ -18,7 +19,7 @@ void norm_relu_conv(Sketch& net, const Path& path, const std::string& number, in
 }
 
 /// Returns the number of its layers.
-int64_t dense_block(Sketch& net, const Path& block) {
+int64_t dense_block(LayerBuilder& net, const Path& block) {
   std::vector<std::string> features = {net.last()};
   const auto next = [&] { return block / fmt::format("denselayer{}", features.size()); };
   do {
@@ -35,7 +36,7 @@ int64_t dense_block(Sketch& net, const Path& block) {
 
 }  // namespace
 
-void densenet(Sketch& net) {
+void densenet(LayerBuilder& net) {
   net.conv("features.conv0", {7, 2});
   net.batch_norm("features.norm0");
   net.activation("features.relu0", Unary::kRelu);
@@ -52,7 +53,7 @@ void densenet(Sketch& net) {
   net.activation("relu", Unary::kRelu);
   net.adaptive_avg_pool("adaptive_avg_pool2d");
   net.flatten("flatten");
-  net.linear("classifier");
+  net.classifier("classifier");
   net.variant = fmt::format("densenet{}", depth);
 }
 

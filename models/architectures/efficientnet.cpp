@@ -2,7 +2,7 @@
 #include <array>
 
 #include "core/fail.hpp"
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
@@ -31,11 +31,11 @@ constexpr std::array<Variant, 11> kVariants = {{
     {"efficientnet_v2_l", 79, 640, 1e-3, 480, 480},
 }};
 
-bool has_block(const Sketch& net, int64_t stage, int64_t index) {
+bool has_block(const LayerBuilder& net, int64_t stage, int64_t index) {
   return net.has(Path("features") / stage / index / "block.0.0");
 }
 
-const Variant& find_variant(const Sketch& net, int64_t stages) {
+const Variant& find_variant(const LayerBuilder& net, int64_t stages) {
   int64_t blocks = 0;
   for (int64_t stage = 1; stage <= stages; ++stage) {
     for (int64_t i = 0; has_block(net, stage, i); ++i) ++blocks;
@@ -47,7 +47,7 @@ const Variant& find_variant(const Sketch& net, int64_t stages) {
   fail("no standard model has {} blocks that end in {} channels", blocks, channels);
 }
 
-void block(Sketch& net, const Path& block, int64_t stride) {
+void block(LayerBuilder& net, const Path& block, int64_t stride) {
   const std::string input = net.last();
   const Path path = block / "block";
   const bool depthwise_first = net.has(path / "1.fc1");
@@ -69,7 +69,7 @@ void block(Sketch& net, const Path& block, int64_t stride) {
 
 }  // namespace
 
-void efficientnet(Sketch& net) {
+void efficientnet(LayerBuilder& net) {
   constexpr std::array kStrides = {1, 2, 2, 2, 1, 2, 1};
   const Path features = "features";
   const int64_t stages = has_block(net, 7, 0) ? 7 : 6;
@@ -88,8 +88,8 @@ void efficientnet(Sketch& net) {
   net.conv_norm(features / (stages + 1), {1}, Unary::kSilu);
   net.adaptive_avg_pool("avgpool");
   net.flatten("flatten");
-  net.dropout("classifier.0");
-  net.linear("classifier.1");
+  if (net.has("classifier.1")) net.dropout("classifier.0");
+  net.classifier("classifier.1");
 }
 
 }  // namespace refcnn

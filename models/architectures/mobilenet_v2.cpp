@@ -1,10 +1,10 @@
 // MobileNetV2 (Sandler et al., 2018), at any width.
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
 
-void inverted_residual(Sketch& net, const Path& block, int64_t stride, bool expands) {
+void inverted_residual(LayerBuilder& net, const Path& block, int64_t stride, bool expands) {
   const std::string input = net.last();
   const Path path = block / "conv";
   int64_t index = 0;
@@ -20,7 +20,7 @@ void inverted_residual(Sketch& net, const Path& block, int64_t stride, bool expa
 
 }  // namespace
 
-void mobilenet_v2(Sketch& net) {
+void mobilenet_v2(LayerBuilder& net) {
   const Path features = "features";
   net.conv_norm(features / 0, {3, 2}, Unary::kRelu6);
   for (int i = 1; i <= 17; ++i) {
@@ -29,8 +29,8 @@ void mobilenet_v2(Sketch& net) {
   net.conv_norm(features / 18, {1}, Unary::kRelu6);
   net.adaptive_avg_pool("adaptive_avg_pool2d");
   net.flatten("flatten");
-  net.dropout("classifier.0");
-  net.linear("classifier.1");
+  if (net.has("classifier.1")) net.dropout("classifier.0");
+  net.classifier("classifier.1");
 }
 
 }  // namespace refcnn

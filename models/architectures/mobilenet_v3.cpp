@@ -1,12 +1,13 @@
 // MobileNetV3, large and small (Howard et al., 2019), at any width.
 #include <set>
 
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
 
-void inverted_residual(Sketch& net, const Path& block, int64_t stride, Unary::Kind activation) {
+void inverted_residual(LayerBuilder& net, const Path& block, int64_t stride,
+                       Unary::Kind activation) {
   const std::string input = net.last();
   const Path path = block / "block";
   const bool expands = net.size(path / "0.0", 2) == 1;
@@ -25,7 +26,7 @@ void inverted_residual(Sketch& net, const Path& block, int64_t stride, Unary::Ki
 
 }  // namespace
 
-void mobilenet_v3(Sketch& net) {
+void mobilenet_v3(LayerBuilder& net) {
   const Path features = "features";
   const bool large = net.has("features.12.block.0.0");
   const int blocks = large ? 15 : 11, first_hardswish = large ? 7 : 4;
@@ -39,11 +40,12 @@ void mobilenet_v3(Sketch& net) {
   net.conv_norm(features / (blocks + 1), {1}, Unary::kHardSwish);
   net.adaptive_avg_pool("avgpool");
   net.flatten("flatten");
+  net.variant = large ? "mobilenet_v3_large" : "mobilenet_v3_small";
+  if (!net.has("classifier.0")) return;
   net.linear("classifier.0");
   net.activation("classifier.1", Unary::kHardSwish);
   net.dropout("classifier.2");
-  net.linear("classifier.3");
-  net.variant = large ? "mobilenet_v3_large" : "mobilenet_v3_small";
+  net.classifier("classifier.3");
 }
 
 }  // namespace refcnn

@@ -1,28 +1,30 @@
 #include "models/architectures/recognise.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
-#include "models/architectures/sketch.hpp"
-#include "models/description/attributes.hpp"
+#include "models/architectures/config.hpp"
+#include "models/architectures/layer_builder.hpp"
+#include "models/architectures/saved_modules.hpp"
+#include "models/architectures/stated_names.hpp"
 
 namespace refcnn {
 namespace {
 
 const std::string kHowToExport =
-    "A state dict holds no graph: export the network with "
-    "torch.export.save(torch.export.export(model.eval(), (x,)), \"net.pt2\"), or describe it in a "
-    "file for " +
+    "Export the network with torch.export.save(torch.export.export(model.eval(), (x,)), "
+    "\"net.pt2\"), or describe it in a file for " +
     std::string(option::kGraph);
+
+using Marks = std::vector<std::string>;
 
 struct Family {
   std::string name;
-  void (*sketch)(Sketch&);
-  /// Weights that together only this family has.
-  std::vector<std::string> marks;
+  void (*build)(LayerBuilder&);
+  /// Sets of weights, each of which only this family has. None needs the classifier.
+  std::vector<Marks> marks;
   /// What the weights cannot show.
   const char* assumed;
 };
@@ -30,179 +32,188 @@ struct Family {
 const std::vector<Family> kFamilies = {
     {"resnet",
      resnet,
-     {"layer1.0.conv2.weight", "layer4.0.conv2.weight"},
+     {{"layer1.0.conv2.weight", "layer4.0.conv2.weight"}},
      "ReLU, no dilation, and a stride of 2 in the first 3x3 convolution of stages 2 to 4"},
     {"alexnet",
      alexnet,
-     {"features.3.weight", "features.10.weight", "classifier.1.weight", "classifier.4.weight"},
+     {{"features.3.weight", "features.6.weight", "features.8.weight", "features.10.weight"}},
      "ReLU, and its strides and pools"},
     {"vgg",
      vgg,
-     {"features.0.weight", "classifier.0.weight", "classifier.3.weight", "classifier.6.weight"},
+     {{"features.0.weight", "classifier.0.weight", "classifier.3.weight"},
+      {"features.0.weight", "features.17.weight"},
+      {"features.0.weight", "features.18.weight"},
+      {"features.0.weight", "features.19.weight"}},
      "ReLU, and a 2x2 max pool after each stage"},
-    {"squeezenet", squeezenet, {"features.3.squeeze.weight"}, "ReLU, and its strides and pools"},
-    {"mobilenet_v2", mobilenet_v2, {"features.1.conv.0.0.weight"}, "ReLU6, and its strides"},
+    {"squeezenet", squeezenet, {{"features.3.squeeze.weight"}}, "ReLU, and its strides and pools"},
+    {"mobilenet_v2", mobilenet_v2, {{"features.1.conv.0.0.weight"}}, "ReLU6, and its strides"},
     {"mobilenet_v3",
      mobilenet_v3,
-     {"features.1.block.0.0.weight"},
+     {{"features.1.block.0.0.weight"}},
      "its strides, no dilation, and its choice of ReLU or hardswish in each block"},
-    {"shufflenet_v2", shufflenet_v2, {"stage2.0.branch1.0.weight"}, "ReLU, and its strides"},
-    {"efficientnet", efficientnet, {"features.1.0.block.0.0.weight"}, "SiLU, and its strides"},
+    {"shufflenet_v2", shufflenet_v2, {{"stage2.0.branch1.0.weight"}}, "ReLU, and its strides"},
+    {"efficientnet", efficientnet, {{"features.1.0.block.0.0.weight"}}, "SiLU, and its strides"},
     {"densenet",
      densenet,
-     {"features.conv0.weight", "features.norm5.weight"},
+     {{"features.conv0.weight", "features.norm5.weight"}},
      "ReLU, and its strides and pools"},
     {"regnet",
      regnet,
-     {"trunk_output.block1.block1-0.f.a.0.weight"},
+     {{"trunk_output.block1.block1-0.f.a.0.weight"}},
      "ReLU, and a stride of 2 in each stage"},
-    {"convnext", convnext, {"features.1.0.layer_scale"}, "the exact GELU, and its strides"},
+    {"convnext", convnext, {{"features.1.0.layer_scale"}}, "the exact GELU, and its strides"},
 };
+
+/// Null where the checkpoint has none of the family's sets of marks.
+const Marks* marks_in(const Checkpoint& checkpoint, const Family& family) {
+  const auto is_there = [&](const std::string& mark) { return has_weight_named(checkpoint, mark); };
+  for (const Marks& marks : family.marks) {
+    if (std::all_of(marks.begin(), marks.end(), is_there)) return &marks;
+  }
+  return nullptr;
+}
 
 const Family& find_family(const Checkpoint& checkpoint, std::string wanted) {
   if (wanted.starts_with("resnext") || wanted.starts_with("wide_resnet")) wanted = "resnet";
   std::vector<std::string> names;
   for (const Family& family : kFamilies) {
-    const auto is_there = [&](const std::string& mark) {
-      return has_weight_named(checkpoint, mark);
-    };
-    if (wanted.empty() ? std::all_of(family.marks.begin(), family.marks.end(), is_there)
-                       : wanted.starts_with(family.name)) {
+    if (wanted.empty() ? marks_in(checkpoint, family) != nullptr : wanted.starts_with(family.name))
       return family;
-    }
     names.push_back(family.name);
   }
   if (!wanted.empty())
     fail("{}: '{}' is none of {}", option::kArchitecture, wanted, listed(names, names.size()));
-  fail("these weights are not those of a known architecture ({}). {}", listed(names, names.size()),
-       kHowToExport);
+  fail(
+      "these weights are not those of a known architecture ({}), and a state dict holds no graph. "
+      "{}",
+      listed(names, names.size()), kHowToExport);
 }
 
-int64_t first_weight_size(const Layer& layer, size_t axis) {
-  return weights_of(layer.op).front().second->tensor.shape().at(axis);
+std::string classes_text(int64_t classes) {
+  if (classes == 0) return "no classifier, so the output is the features that it would read";
+  return fmt::format("{} classes{}", classes, classes == 1000 ? ", taken to be ImageNet's" : "");
 }
 
-int64_t class_count(const Description& description) {
-  const auto last = std::find_if(description.layers.rbegin(), description.layers.rend(),
-                                 [](const Layer& layer) { return !weights_of(layer.op).empty(); });
-  return first_weight_size(*last, 0);
+std::string normalisation_text(const ImageSettings& image) {
+  if (image.mean.empty()) return "no normalisation";
+  const auto channels = [](const std::vector<double>& values) {
+    return fmt::format("{},{},{}", values[0], values[1], values[2]);
+  };
+  return fmt::format("the mean {} and deviation {}", channels(image.mean), channels(image.std));
 }
 
-Recognition sketched(const Family& family, const Checkpoint& checkpoint,
-                     const ModelOptions& options) {
-  WeightSet weights(checkpoint, options.weights_key, family.marks);
-  Sketch net(weights);
+/// `origin` says where the definition comes from, unless the file holds the modules themselves.
+Recognition as_member_of(const Family& family, const Checkpoint& checkpoint,
+                         const SavedNetwork& saved, const ModelOptions& options,
+                         const std::string& origin) {
+  const Marks* marks = marks_in(checkpoint, family);
+  WeightSet weights(checkpoint, options.weights_key,
+                    marks != nullptr ? *marks : family.marks.front());
+  const std::string container = weights.container();
+  LayerBuilder net(weights);
   Recognition found;
   Description& description = found.description;
+  bool has_modules = false;
   try {
-    family.sketch(net);
+    family.build(net);
     description.layers = std::move(net.layers);
+    has_modules = apply_saved_modules(saved, container, options.weights_key, description.layers);
     bind_weights(description, weights);
   } catch (const Error& error) {
     fail("taken for a {}, but {}. {}", family.name, error.cause(), kHowToExport);
   }
   found.name = net.variant.empty() ? family.name : net.variant;
-  const int64_t channels = first_weight_size(description.layers.front(), 1);
+  const int64_t channels = net.size(description.layers.front().prefix, 1);
   const int64_t side = net.image.crop.front();
   if (channels != 3) net.image.mean = net.image.std = {};
   description.inputs = {{"input", {1, channels, side, side}, {true, false, true, true}, net.image}};
-  const int64_t classes = class_count(description);
-  if (classes == 1000) description.labels = imagenet_labels();
-  const std::string container = weights.container();
-  found.notes.push_back(fmt::format("Recognised {} with {} classes{}{}.", found.name, classes,
-                                    classes == 1000 ? ", taken to be ImageNet's" : "",
-                                    container.empty() ? "" : ", under '" + container + "'"));
+  if (net.classes == 1000) description.labels = imagenet_labels();
+  found.notes = {
+      fmt::format("Recognised {} with {}{}.", found.name, classes_text(net.classes),
+                  container.empty() ? "" : ", under '" + container + "'"),
+      has_modules ? "The settings of its layers come from the modules in the file." : origin};
+  if (const auto note = weights.note_on_other_sets()) found.notes.push_back(*note);
   return found;
 }
 
-/// Other ResNets of timm can have the same keys around another graph: resnetaa50 does.
-bool is_plain_timm_resnet(std::string_view architecture, const std::string& recognised) {
-  for (const std::string_view origin : {"tv_", "gluon_", "ig_", "ssl_", "swsl_"}) {
-    if (architecture.starts_with(origin)) architecture.remove_prefix(origin.size());
-  }
-  return architecture == recognised;
-}
-
-/// As timm's transforms_imagenet_eval.
-void read_timm_transform(const JsonValue& json, NetworkInput& input) {
-  Attributes config(json);
-  const Shape size = config.get("input_size", Shape{3, 224, 224});
-  const double share = config.get("crop_pct", 0.875);
-  const auto mode = config.get<std::string>("crop_mode", "center");
-  if (size.size() != 3 || size[1] < 1 || size[2] < 1 || element_count(size) > 1 << 30) {
-    fail("'input_size' is not [channels, height, width]");
-  }
-  if (!(share > 0.01 && share < 100)) fail("'crop_pct' is out of range");
-  if (mode != "squash" && (mode != "center" || size[1] != size[2])) {
-    fail("the crop mode '{}' is not supported for {}x{} pixels", mode, size[1], size[2]);
-  }
-  const auto scaled = [&](int64_t side) {
-    return static_cast<int64_t>(std::floor(static_cast<double>(side) / share));
-  };
-  input.shape = {1, input.shape[1], size[1], size[2]};
-  ImageSettings& image = input.image;
-  image.resize =
-      mode == "squash" ? Shape{scaled(size[1]), scaled(size[2])} : Shape{scaled(size[1])};
-  image.crop = size[1] == size[2] ? Shape{size[1]} : Shape{size[1], size[2]};
-  image.interpolation = interpolation_named(config.get<std::string>("interpolation", "bicubic"));
-  config.read("mean", image.mean);
-  config.read("std", image.std);
-}
-
-}  // namespace
-
-Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options) {
+Recognition as_torchvision_model(const Checkpoint& checkpoint, const SavedNetwork& saved,
+                                 const ModelOptions& options) {
+  const Family& family = find_family(checkpoint, options.architecture);
+  Recognition found =
+      as_member_of(family, checkpoint, saved, options,
+                   fmt::format("Assumed torchvision's definition, which weights cannot show: {}.",
+                               family.assumed));
   const std::string& wanted = options.architecture;
-  const Family& family = find_family(checkpoint, wanted);
-  Recognition found = sketched(family, checkpoint, options);
   if (!wanted.empty() && wanted != family.name && wanted != found.name) {
     fail("{} says {}, but the weights are those of {}", option::kArchitecture, wanted, found.name);
   }
   const ImageSettings& image = found.description.inputs.front().image;
-  found.notes.push_back(fmt::format(
-      "Assumed torchvision's definition, which weights cannot show: {}.", family.assumed));
   found.notes.push_back(
       fmt::format("Assumed for pictures, unless options say otherwise: a {} resize to {}, a crop "
                   "to {}, and {}.",
                   interpolation_name(*image.interpolation), image.resize[0], image.crop[0],
-                  image.mean.empty() ? "no normalisation" : "torchvision's mean and deviation"));
+                  normalisation_text(image)));
   return found;
 }
 
-bool is_timm_config(std::string_view config) {
-  return config.find("\"architecture\"") != config.npos &&
-         config.find("\"pretrained_cfg\"") != config.npos;
-}
+}  // namespace
 
-Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view text,
-                           const ModelOptions& options) {
-  const JsonValue json =
-      within("config.json", [&] { return JsonValue::parse(text, options.load.limits); });
-  Attributes config(json);
-  const auto architecture = config.require<std::string>("architecture");
+Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config_text,
+                           const ModelOptions& options, const SavedNetwork& saved) {
+  const ModelConfig config(config_text, options.load.limits);
+  const std::string architecture = config.timm_architecture();
   const auto refuse = [&](std::string_view what) {
     fail(
-        "of timm's models, only the plain ResNets and ResNeXts run from their weights, and this "
-        "is {}{}. {}",
+        "of timm's models, only the plain ResNets and ResNeXts run from their weights, and "
+        "config.json describes {}{}. {}",
         architecture, what, kHowToExport);
   };
-  const JsonValue* arguments = config.find("model_args");
-  if (arguments != nullptr && !arguments->object().empty()) refuse(" with 'model_args'");
-  if (config.get<std::string>("global_pool", "avg") != "avg") refuse(" with another pool");
-  if (!has_weight_named(checkpoint, "layer4.0.conv2.weight")) refuse("");
-
+  if (const std::string change = config.timm_change(); !change.empty()) refuse(" with " + change);
   Family family = kFamilies.front();
-  family.sketch = timm_resnet;
-  Recognition found = within(architecture, [&] { return sketched(family, checkpoint, options); });
-  if (!is_plain_timm_resnet(architecture, found.name)) refuse("");
-  within("config.json", [&] {
-    read_timm_transform(config.at("pretrained_cfg"), found.description.inputs.front());
-    const JsonValue* labels = config.find("label_names");
-    if (labels != nullptr && labels->is_list()) {
-      found.description.labels = config.get<std::vector<std::string>>("label_names", {});
-    }
+  family.build = timm_resnet;
+  if (marks_in(checkpoint, family) == nullptr) refuse(", and these are no ResNet's weights");
+  Recognition found = within(architecture, [&] {
+    return as_member_of(family, checkpoint, saved, options, "The definition is timm's.");
   });
-  found.notes.push_back("The definition is timm's, and picture settings come from config.json.");
+  if (!is_plain_name_of(architecture, found.name)) refuse(", where the weights fit " + found.name);
+  config.apply_timm_settings(found.description);
+  found.notes.emplace_back("Picture settings come from config.json.");
+  return found;
+}
+
+Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options,
+                      const SavedNetwork& saved, const std::filesystem::path& path) {
+  if (!options.architecture.empty()) {
+    Recognition found = as_torchvision_model(checkpoint, saved, options);
+    if (saved.has_code) found.notes.emplace_back("The file's TorchScript code is not run.");
+    return found;
+  }
+  if (saved.has_code) {
+    fail(
+        "a TorchScript file's code cannot be run, and its weights do not tell what it computes. {}",
+        kHowToExport);
+  }
+  std::optional<ModelConfig> config;
+  if (const std::optional<std::string> text = config_beside(path)) {
+    config.emplace(*text, options.load.limits);
+    if (config->is_timm()) return recognise_timm(checkpoint, *text, options, saved);
+  }
+
+  Recognition found = as_torchvision_model(checkpoint, saved, options);
+  const auto refuse_if = [&](std::string_view source, const std::optional<std::string>& claim) {
+    if (!claim) return;
+    fail(
+        "the weights fit torchvision's {0}, but {1} {2}. If it is that very network, give {3} {0}. "
+        "{4}",
+        found.name, source, *claim, option::kArchitecture, kHowToExport);
+  };
+  const std::string& family = find_family(checkpoint, "").name;
+  refuse_if("the file", other_architecture_in(checkpoint.metadata, found.name, family));
+  if (config) {
+    refuse_if("config.json", other_architecture_in(config->texts(), found.name, family));
+    refuse_if("config.json", config->unread_setting());
+    found.notes.emplace_back("The config.json beside the weights is not timm's, and is not used.");
+  }
   return found;
 }
 

@@ -1,6 +1,7 @@
-// Telling the architecture of a bare state dict.
+// Telling the architecture of a checkpoint that holds no graph.
 #pragma once
 
+#include "loaders/reading.hpp"
 #include "models/description/description.hpp"
 
 namespace refcnn {
@@ -13,14 +14,14 @@ struct Recognition {
   std::vector<std::string> notes;
 };
 
-/// From the keys and shapes of torchvision's layout, or as `options.architecture` says.
-Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options);
+/// From the keys and shapes of torchvision's layout, or as `options.architecture` says. What the
+/// file, or a config.json beside it, says about its network is used, or the file is refused.
+/// `path` is the file of weights, or empty for content from memory.
+Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options,
+                      const SavedNetwork& saved = {}, const std::filesystem::path& path = {});
 
-/// The same for the weights of a timm model, given its config.json.
-Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config,
-                           const ModelOptions& options);
-
-/// Whether the text is the config.json of a timm model.
-bool is_timm_config(std::string_view config);
+/// The same for the weights of a timm model, given the text of its config.json.
+Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config_text,
+                           const ModelOptions& options, const SavedNetwork& saved = {});
 
 }  // namespace refcnn

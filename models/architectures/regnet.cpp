@@ -1,11 +1,11 @@
 // RegNetX and RegNetY (Radosavovic et al., 2020), at any size.
 #include "core/fail.hpp"
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
 
-void bottleneck(Sketch& net, const Path& path, int64_t stride) {
+void bottleneck(LayerBuilder& net, const Path& path, int64_t stride) {
   const std::string input = net.last();
   if (stride != 1) net.conv_norm(path / "proj", {1, stride}, Unary::kIdentity);
   const std::string shortcut = net.last();
@@ -24,24 +24,29 @@ Path block_path(int stage, int index) {
 
 }  // namespace
 
-void regnet(Sketch& net) {
+void regnet(LayerBuilder& net) {
   net.conv_norm("stem", {3, 2}, Unary::kRelu);
+  int64_t width = 0;
   for (int stage = 1; net.has(block_path(stage, 0) / "f.a.0"); ++stage) {
+    width = net.size(block_path(stage, 0) / "f.c.0", 0);
     for (int i = 0; net.has(block_path(stage, i) / "f.a.0"); ++i) {
       bottleneck(net, block_path(stage, i), i == 0 ? 2 : 1);
     }
   }
   net.adaptive_avg_pool("avgpool");
   net.flatten("flatten");
-  net.linear("fc");
+  net.classifier("fc");
   // clang-format off
-  net.variant = variant_for(net.size("fc", 1), {
+  net.variant = variant_for(width, {
       {400, "regnet_x_400mf"}, {672, "regnet_x_800mf"}, {912, "regnet_x_1_6gf"},
       {1008, "regnet_x_3_2gf"}, {1920, "regnet_x_8gf"}, {2048, "regnet_x_16gf"},
       {2520, "regnet_x_32gf"}, {440, "regnet_y_400mf"}, {784, "regnet_y_800mf"},
       {888, "regnet_y_1_6gf"}, {1512, "regnet_y_3_2gf"}, {2016, "regnet_y_8gf"},
       {3024, "regnet_y_16gf"}, {3712, "regnet_y_32gf"}, {7392, "regnet_y_128gf"}});
   // clang-format on
+  if (net.variant == "regnet_y_128gf") {  // Its only weights are SWAG's.
+    net.image = imagenet_settings(384, 384, Interpolation::kBicubic);
+  }
 }
 
 }  // namespace refcnn

@@ -1,6 +1,6 @@
 // ResNet (He et al., 2015), ResNeXt and Wide ResNet. A bottleneck strides in its 3x3 convolution.
 #include "core/fail.hpp"
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
@@ -8,12 +8,12 @@ namespace {
 /// torchvision and timm have the same weights, and differ in what they call the other layers.
 enum class Names { kTorchvision, kTimm };
 
-void relu(Sketch& net, const std::string& parent, int number, Names names) {
+void relu(LayerBuilder& net, const std::string& parent, int number, Names names) {
   const std::string name = names == Names::kTimm ? fmt::format("act{}", number) : "relu";
   net.activation(parent.empty() ? Path(name) : Path(parent) / name, Unary::kRelu);
 }
 
-void block(Sketch& net, const Path& path, int64_t stride, bool bottleneck, Names names) {
+void block(LayerBuilder& net, const Path& path, int64_t stride, bool bottleneck, Names names) {
   std::string shortcut = net.last();
   net.conv(path / "conv1", bottleneck ? ConvForm{1} : ConvForm{3, stride});
   net.batch_norm(path / "bn1");
@@ -35,7 +35,7 @@ void block(Sketch& net, const Path& path, int64_t stride, bool bottleneck, Names
   relu(net, path.text, bottleneck ? 3 : 2, names);
 }
 
-std::string variant(const Sketch& net, int64_t blocks, bool bottleneck) {
+std::string variant(const LayerBuilder& net, int64_t blocks, bool bottleneck) {
   const int64_t depth = blocks * (bottleneck ? 3 : 2) + 2;
   const int64_t width = net.size("layer1.0.conv2", 0), per_group = net.size("layer1.0.conv2", 1);
   if (bottleneck && width != per_group) {
@@ -45,7 +45,7 @@ std::string variant(const Sketch& net, int64_t blocks, bool bottleneck) {
   return fmt::format("resnet{}", depth);
 }
 
-void any_resnet(Sketch& net, Names names) {
+void any_resnet(LayerBuilder& net, Names names) {
   net.conv("conv1", {7, 2});
   net.batch_norm("bn1");
   relu(net, "", 1, names);
@@ -60,13 +60,14 @@ void any_resnet(Sketch& net, Names names) {
   }
   net.adaptive_avg_pool(names == Names::kTimm ? "global_pool.pool" : "avgpool");
   net.flatten(names == Names::kTimm ? "global_pool.flatten" : "flatten");
-  net.linear("fc");
+  net.classifier("fc");
   net.variant = variant(net, blocks, bottleneck);
+  if (net.variant == "resnext101_64x4d") net.image = imagenet_settings(232);
 }
 
 }  // namespace
 
-void resnet(Sketch& net) { any_resnet(net, Names::kTorchvision); }
-void timm_resnet(Sketch& net) { any_resnet(net, Names::kTimm); }
+void resnet(LayerBuilder& net) { any_resnet(net, Names::kTorchvision); }
+void timm_resnet(LayerBuilder& net) { any_resnet(net, Names::kTimm); }
 
 }  // namespace refcnn

@@ -1,12 +1,12 @@
 // ShuffleNetV2 (Ma et al., 2018), at any width.
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 #include "models/compositions.hpp"
 
 namespace refcnn {
 namespace {
 
 /// A depthwise and a pointwise convolution, which are children `first` and on.
-void separable(Sketch& net, const Path& path, int64_t first, int64_t stride) {
+void separable(LayerBuilder& net, const Path& path, int64_t first, int64_t stride) {
   net.conv(path / first, {.kernel = 3, .stride = stride, .grouped = true});
   net.batch_norm(path / (first + 1));
   net.conv(path / (first + 2), {1});
@@ -14,7 +14,7 @@ void separable(Sketch& net, const Path& path, int64_t first, int64_t stride) {
   net.activation(path / (first + 4), Unary::kRelu);
 }
 
-void shuffle_halves(Sketch& net, const Path& path) {
+void shuffle_halves(LayerBuilder& net, const Path& path) {
   net.layer(path / "view", Reshape()).fit = [](Op& op, const Shape& input) {
     op = channel_shuffle(input, 2)[0];
   };
@@ -24,7 +24,7 @@ void shuffle_halves(Sketch& net, const Path& path) {
   };
 }
 
-void unit(Sketch& net, const Path& path, int64_t stride) {
+void unit(LayerBuilder& net, const Path& path, int64_t stride) {
   const std::string input = net.last();
   const int64_t half = net.size(path / "branch2.0", 0);
   if (stride == 1) {
@@ -43,7 +43,7 @@ void unit(Sketch& net, const Path& path, int64_t stride) {
 
 }  // namespace
 
-void shufflenet_v2(Sketch& net) {
+void shufflenet_v2(LayerBuilder& net) {
   net.conv_norm("conv1", {3, 2}, Unary::kRelu);
   net.max_pool("maxpool", 3, 2, 1);
   for (const Path stage : {"stage2", "stage3", "stage4"}) {
@@ -52,7 +52,7 @@ void shufflenet_v2(Sketch& net) {
   }
   net.conv_norm("conv5", {1}, Unary::kRelu);
   net.layer("mean", Reduce{Reduce::kMean, {2, 3}});
-  net.linear("fc");
+  net.classifier("fc");
   const int64_t width = net.size("conv5.0", 1);
   net.variant = variant_for(width, {{192, "shufflenet_v2_x0_5"},
                                     {464, "shufflenet_v2_x1_0"},

@@ -1,16 +1,16 @@
 // SqueezeNet 1.0 and 1.1 (Iandola et al., 2016).
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 namespace {
 
-std::string conv_relu(Sketch& net, const Path& path, int64_t kernel) {
+std::string conv_relu(LayerBuilder& net, const Path& path, int64_t kernel) {
   net.conv(path, {.kernel = kernel, .bias = true});
   net.activation(path.text + "_activation", Unary::kRelu);
   return net.last();
 }
 
-void fire(Sketch& net, const Path& path) {
+void fire(LayerBuilder& net, const Path& path) {
   const std::string squeezed = conv_relu(net, path / "squeeze", 1);
   const std::string narrow = conv_relu(net, path / "expand1x1", 1);
   net.from(squeezed);
@@ -20,7 +20,7 @@ void fire(Sketch& net, const Path& path) {
 
 }  // namespace
 
-void squeezenet(Sketch& net) {
+void squeezenet(LayerBuilder& net) {
   const Path features = "features", classifier = "classifier";
   const bool original = net.size(features / 0, 2) == 7;
   net.conv(features / 0, {.kernel = original ? 7 : 3, .stride = 2, .padding = 0, .bias = true});
@@ -32,9 +32,12 @@ void squeezenet(Sketch& net) {
       fire(net, features / i);
     }
   }
-  net.dropout(classifier / 0);
-  net.conv(classifier / 1, {.kernel = 1, .bias = true});
-  net.activation(classifier / 2, Unary::kRelu);
+  if (net.has(classifier / 1)) {
+    net.dropout(classifier / 0);
+    net.conv(classifier / 1, {.kernel = 1, .bias = true});
+    net.activation(classifier / 2, Unary::kRelu);
+    net.classes = net.size(classifier / 1, 0);
+  }
   net.adaptive_avg_pool(classifier / 3);
   net.flatten("flatten");
   net.variant = original ? "squeezenet1_0" : "squeezenet1_1";

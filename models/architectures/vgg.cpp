@@ -1,10 +1,10 @@
 // VGG (Simonyan and Zisserman, 2014), with or without batch norm.
 #include "core/fail.hpp"
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 namespace refcnn {
 
-void vgg(Sketch& net) {
+void vgg(LayerBuilder& net) {
   const Path features = "features", classifier = "classifier";
   const bool batch_norm = net.has(features / 1);
   int64_t index = 0, depth = 3;
@@ -20,13 +20,14 @@ void vgg(Sketch& net) {
   }
   net.adaptive_avg_pool("avgpool", 7);
   net.flatten("flatten");
+  net.variant = fmt::format("vgg{}{}", depth, batch_norm ? "_bn" : "");
+  if (!net.has(classifier / 0)) return;
   for (const int i : {0, 3}) {
     net.linear(classifier / i);
     net.activation(classifier / (i + 1), Unary::kRelu);
     net.dropout(classifier / (i + 2));
   }
-  net.linear(classifier / 6);
-  net.variant = fmt::format("vgg{}{}", depth, batch_norm ? "_bn" : "");
+  net.classifier(classifier / 6);
 }
 
 }  // namespace refcnn

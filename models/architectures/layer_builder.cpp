@@ -1,4 +1,4 @@
-#include "models/architectures/sketch.hpp"
+#include "models/architectures/layer_builder.hpp"
 
 #include <utility>
 
@@ -6,11 +6,11 @@
 
 namespace refcnn {
 
-bool Sketch::has(const Path& module) const {
+bool LayerBuilder::has(const Path& module) const {
   return weights_.find(module.text + ".weight") != nullptr;
 }
 
-int64_t Sketch::size(const Path& module, size_t axis) const {
+int64_t LayerBuilder::size(const Path& module, size_t axis) const {
   const Tensor* weight = weights_.find(module.text + ".weight");
   if (weight == nullptr) fail("the weight '{}.weight' is missing", module.text);
   if (axis >= weight->shape().size() || weight->size() == 0) {
@@ -20,7 +20,7 @@ int64_t Sketch::size(const Path& module, size_t axis) const {
   return weight->shape()[axis];
 }
 
-Layer& Sketch::layer(const Path& name, Op op) {
+Layer& LayerBuilder::layer(const Path& name, Op op) {
   const int call = calls_[name.text]++;
   Layer& added = layers.emplace_back();
   added.name = call == 0 ? name.text : fmt::format("{}@{}", name.text, call);
@@ -30,7 +30,7 @@ Layer& Sketch::layer(const Path& name, Op op) {
   return added;
 }
 
-void Sketch::conv(const Path& name, ConvForm form) {
+void LayerBuilder::conv(const Path& name, ConvForm form) {
   const int64_t kernel = form.kernel != 0 ? form.kernel : size(name, 2);
   const int64_t padding = form.padding < 0 ? kernel / 2 : form.padding;
   Layer& added = layer(name, Conv{.stride = {form.stride}, .padding = {padding}});
@@ -41,39 +41,45 @@ void Sketch::conv(const Path& name, ConvForm form) {
   };
 }
 
-void Sketch::linear(const Path& name) { layer(name, Linear()).stated.bias = true; }
+void LayerBuilder::linear(const Path& name) { layer(name, Linear()).stated.bias = true; }
 
-void Sketch::batch_norm(const Path& name) {
+void LayerBuilder::classifier(const Path& name) {
+  if (!has(name)) return;
+  linear(name);
+  classes = size(name, 0);
+}
+
+void LayerBuilder::batch_norm(const Path& name) {
   layer(name, BatchNorm{.eps = batch_norm_eps}).stated = {.bias = true, .affine = true};
 }
 
-void Sketch::activation(const Path& name, Unary::Kind kind) { layer(name, make_unary(kind)); }
+void LayerBuilder::activation(const Path& name, Unary::Kind kind) { layer(name, make_unary(kind)); }
 
-void Sketch::max_pool(const Path& name, int64_t kernel, int64_t stride, int64_t padding) {
+void LayerBuilder::max_pool(const Path& name, int64_t kernel, int64_t stride, int64_t padding) {
   layer(name, Pool{.kernel_size = {kernel}, .stride = {stride}, .padding = {padding}});
 }
 
-void Sketch::adaptive_avg_pool(const Path& name, int64_t size) {
+void LayerBuilder::adaptive_avg_pool(const Path& name, int64_t size) {
   layer(name, AdaptivePool{.output_size = {size}});
 }
 
-void Sketch::flatten(const Path& name) { layer(name, Reshape{.kind = Reshape::kFlatten}); }
+void LayerBuilder::flatten(const Path& name) { layer(name, Reshape{.kind = Reshape::kFlatten}); }
 
-void Sketch::combine(const Path& name, Op op, std::vector<std::string> inputs) {
+void LayerBuilder::combine(const Path& name, Op op, std::vector<std::string> inputs) {
   layer(name, std::move(op)).inputs = std::move(inputs);
 }
 
-void Sketch::add(const Path& name, const std::string& a, const std::string& b) {
+void LayerBuilder::add(const Path& name, const std::string& a, const std::string& b) {
   combine(name, Binary{Binary::kAdd}, {a, b});
 }
 
-void Sketch::conv_norm(const Path& name, ConvForm form, Unary::Kind kind) {
+void LayerBuilder::conv_norm(const Path& name, ConvForm form, Unary::Kind kind) {
   conv(name / 0, form);
   batch_norm(name / 1);
   if (kind != Unary::kIdentity) activation(name / 2, kind);
 }
 
-void Sketch::squeeze_excite(const Path& name, Unary::Kind kind, Unary::Kind gate) {
+void LayerBuilder::squeeze_excite(const Path& name, Unary::Kind kind, Unary::Kind gate) {
   const std::string input = last();
   adaptive_avg_pool(name / "avgpool");
   conv(name / "fc1", {.kernel = 1, .bias = true});

@@ -32,9 +32,9 @@ struct ConvForm {
 
 /// Each layer reads the one before it, unless from() says otherwise. Layers have the names that
 /// the network's own torch.export program would give them.
-class Sketch {
+class LayerBuilder {
  public:
-  explicit Sketch(const WeightSet& weights) : weights_(weights) {}
+  explicit LayerBuilder(const WeightSet& weights) : weights_(weights) {}
 
   /// Whether the module has a weight.
   bool has(const Path& module) const;
@@ -48,6 +48,8 @@ class Sketch {
   Layer& layer(const Path& name, Op op);
   void conv(const Path& name, ConvForm form);
   void linear(const Path& name);
+  /// The last linear layer, which a backbone lacks: its output is then the layer before.
+  void classifier(const Path& name);
   void batch_norm(const Path& name);
   void activation(const Path& name, Unary::Kind kind);
   void dropout(const Path& name) { activation(name, Unary::kIdentity); }
@@ -65,6 +67,8 @@ class Sketch {
   /// The name of the standard model that the weights fit; empty for another member of the family.
   std::string variant;
   ImageSettings image = imagenet_settings();
+  /// 0 for a backbone.
+  int64_t classes = 0;
   double batch_norm_eps = 1e-5;
   std::vector<Layer> layers;
 
@@ -77,17 +81,17 @@ class Sketch {
 /// The value for `key` in a table of variants, or nothing.
 std::string variant_for(int64_t key, const std::map<int64_t, std::string>& variants);
 
-void alexnet(Sketch& net);
-void convnext(Sketch& net);
-void densenet(Sketch& net);
-void efficientnet(Sketch& net);
-void mobilenet_v2(Sketch& net);
-void mobilenet_v3(Sketch& net);
-void regnet(Sketch& net);
-void resnet(Sketch& net);
-void shufflenet_v2(Sketch& net);
-void squeezenet(Sketch& net);
-void timm_resnet(Sketch& net);
-void vgg(Sketch& net);
+void alexnet(LayerBuilder& net);
+void convnext(LayerBuilder& net);
+void densenet(LayerBuilder& net);
+void efficientnet(LayerBuilder& net);
+void mobilenet_v2(LayerBuilder& net);
+void mobilenet_v3(LayerBuilder& net);
+void regnet(LayerBuilder& net);
+void resnet(LayerBuilder& net);
+void shufflenet_v2(LayerBuilder& net);
+void squeezenet(LayerBuilder& net);
+void timm_resnet(LayerBuilder& net);
+void vgg(LayerBuilder& net);
 
 }  // namespace refcnn
