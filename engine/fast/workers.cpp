@@ -2,6 +2,10 @@
 
 #include <chrono>
 
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
 #include "core/fail.hpp"
 #include "fast/float_mode.hpp"
 
@@ -26,27 +30,45 @@ bool spin_until(const Ready& ready) {
   return false;
 }
 
+/// How many times fork() has made a child between the first process and this one.
+int fork_count() {
+  static std::atomic<int> count = 0;
+#ifndef _WIN32
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+#endif
+  return count.load(std::memory_order_relaxed);
+}
+
 }  // namespace
 
-Workers::Workers(int threads) {
+Workers::Workers(int threads) : threads_(threads) { start(); }
+
+void Workers::start() {
+  started_at_fork_ = fork_count();
   try {
-    for (int part = 1; part < threads; ++part) {
+    for (int part = 1; part < threads_; ++part) {
       Worker& worker = *workers_.emplace_back(std::make_unique<Worker>());
       worker.thread = std::thread(&Worker::serve, &worker, part);
     }
   } catch (const std::system_error& error) {
     stop();
-    fail("cannot start {} threads: {}", threads, error.what());
+    fail("cannot start {} threads: {}", threads_, error.what());
   }
 }
 
 Workers::~Workers() { stop(); }
 
 void Workers::stop() {
-  for (const std::unique_ptr<Worker>& worker : workers_) {
+  for (std::unique_ptr<Worker>& worker : workers_) {
+    if (started_at_fork_ != fork_count()) {
+      // Its thread stayed in the parent. Joining it, or destroying what it waits on, would hang.
+      [[maybe_unused]] const Worker* abandoned = worker.release();
+      continue;
+    }
     worker->post(kQuit);
     if (worker->thread.joinable()) worker->thread.join();
   }
+  workers_.clear();
 }
 
 void Workers::Worker::post(State next) {
@@ -78,6 +100,10 @@ void Workers::Worker::serve(int part) {
 }
 
 void Workers::run(int parts, const void* task, Call call) {
+  if (parts > 1 && (started_at_fork_ != fork_count() || workers_.empty())) {
+    stop();
+    start();
+  }
   for (int part = 1; part < parts; ++part) {
     Worker& worker = *workers_[part - 1];
     worker.task = task;

@@ -13,14 +13,14 @@ namespace refcnn::fast {
 /// Steps take microseconds, which is less than a general pool takes to hand over a task. So worker
 /// i always takes part i, whose data is then already in its cache, and spins briefly between steps
 /// before it sleeps. The caller takes back any part that has not been started when its own is done,
-/// so a sleeping or descheduled worker delays nothing.
+/// so a sleeping or descheduled worker delays nothing. A forked child starts workers of its own.
 class Workers {
  public:
   /// `threads` includes the caller.
   explicit Workers(int threads);
   ~Workers();
 
-  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+  int threads() const { return threads_; }
 
   /// Calls task(part) for each part from 0 up to `parts`, which is at most threads().
   template <class Task>
@@ -48,8 +48,11 @@ class Workers {
   };
 
   void run(int parts, const void* task, Call call);
+  void start();
   void stop();
 
+  int threads_;
+  int started_at_fork_ = 0;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 
