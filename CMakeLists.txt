@@ -29,7 +29,10 @@ refcnn_component(loaders loaders SEES core
                          FastFloat::fast_float nlohmann_json::nlohmann_json)
 refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
-refcnn_component(api api SEES models fast verify emit)
+refcnn_component(api api SEES models fast)
+refcnn_component(tasks tasks SEES api verify emit
+                 PRIVATE FastFloat::fast_float nlohmann_json::nlohmann_json)
+refcnn_component(c_interface c_interface SEES loaders)
 refcnn_library()
 include(cmake/Embed.cmake)
 

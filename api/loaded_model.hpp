@@ -1,72 +1,42 @@
-// What stands behind refcnn::Model. The front ends use it directly, for more than is public.
+// What stands behind refcnn::Model. The tasks use it; the front ends do not.
 #pragma once
 
 #include <list>
-#include <memory>
-#include <mutex>
 
-#include "fast/plan.hpp"
+#include "api/sized_model.hpp"
 #include "models/network.hpp"
 
 namespace refcnn {
 
-/// A network at one input size. Safe to share between threads.
-class SizedModel {
- public:
-  SizedModel(Graph graph, const ModelOptions& options);
-
-  const Graph& graph() const { return graph_; }
-  Backend backend() const { return backend_; }
-  int threads() const { return threads_; }
-  /// Made at the first call.
-  const Plan& plan();
-
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs, Backend backend);
-  /// Runs, and adds the inputs and each layer's output to `layers`.
-  std::vector<Tensor> trace(const std::vector<Tensor>& inputs, Checkpoint& layers) const;
-
- private:
-  Graph graph_;
-  Backend backend_;
-  int threads_;
-  std::string isa_;
-  std::mutex mutex_;
-  std::optional<Plan> plan_;
-  std::vector<std::unique_ptr<Executor>> idle_executors_;
-};
-
 /// A network with a cache of the input sizes that it has met. Safe to share between threads.
-class LoadedModel {
+struct Model::State {
  public:
-  LoadedModel(Network network, ModelOptions options);
+  State(Network opened, ModelOptions chosen);
 
-  const Network& network() const { return network_; }
-  const std::vector<TensorInfo>& inputs() const { return inputs_; }
-
-  /// Builds the graph where the usual input sizes are known, so that a wrong weight shows now.
-  void check();
   /// For inputs of these shapes, or of the usual ones where the list is empty.
   std::shared_ptr<SizedModel> sized(std::vector<Shape> shapes = {});
-  std::shared_ptr<SizedModel> sized_for(const std::vector<Tensor>& inputs);
+  std::shared_ptr<SizedModel> sized_for(const std::vector<Tensor>& tensors);
+  /// At some size that the model takes, for what does not depend on the size.
+  std::shared_ptr<SizedModel> any_size();
+  /// The axis that holds the channels of an input with three axes or more.
+  int64_t channel_axis(size_t input);
 
-  Tensor prepare(const ImageView& image) const;
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+  const Network network;
+  const ModelOptions options;
+  std::vector<TensorInfo> inputs;
+  std::vector<std::string> notes, picture_notes;
+  std::vector<std::filesystem::path> files;
 
  private:
-  Network network_;
-  ModelOptions options_;
-  std::vector<TensorInfo> inputs_;
+  const std::shared_ptr<PackedWeights> packed_weights_ = make_packed_weights();
   std::mutex mutex_;
   /// The most recently used comes first.
   std::list<std::pair<std::vector<Shape>, std::shared_ptr<SizedModel>>> sizes_;
 };
 
-/// Whether a picture's channels are the last axis of an input or output of this shape, as in
-/// TensorFlow's models, and not the second.
-bool is_channels_last(const Shape& shape);
+Model::State& state_of(const Model& model);
 
-struct Model::State : LoadedModel {
-  using LoadedModel::LoadedModel;
-};
+/// Whether every axis has a size.
+bool is_sized(const Shape& shape);
 
 }  // namespace refcnn

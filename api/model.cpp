@@ -1,83 +1,70 @@
-#include <algorithm>
-
 #include "api/loaded_model.hpp"
+#include "api/picture_input.hpp"
+#include "api/values.hpp"
 #include "core/fail.hpp"
+#include "loaders/file_log.hpp"
 
 namespace refcnn {
-namespace {
 
-std::shared_ptr<Model::State> checked_state(Network network, const ModelOptions& options) {
-  auto state = std::make_shared<Model::State>(std::move(network), options);
-  state->check();
-  return state;
+Model::Model(const std::filesystem::path& path, const ModelOptions& options) {
+  const FileLog log;
+  state_ = std::make_shared<State>(open_network(path, options), options);
+  state_->files = log.files();
 }
 
-}  // namespace
+Model::Model(const Bytes& content, const ModelOptions& options) {
+  const FileLog log;
+  state_ = std::make_shared<State>(open_network(content, options), options);
+  state_->files = log.files();
+}
 
-Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : state_(checked_state(open_network(path, options), options)) {}
+Model::State& state_of(const Model& model) { return *model.state_; }
 
-Model::Model(const Bytes& content, const ModelOptions& options)
-    : state_(checked_state(open_network(content, options), options)) {}
-
-const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs(); }
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 
 std::vector<TensorInfo> Model::outputs(const std::vector<Shape>& input_shapes) const {
   const std::shared_ptr<SizedModel> sized = state_->sized(input_shapes);
   std::vector<TensorInfo> outputs;
   for (const GraphOutput& output : sized->graph().outputs) {
-    outputs.push_back({output.name, sized->graph().nodes[output.node].shape});
+    const Node& node = sized->graph().nodes[output.node];
+    outputs.push_back(tensor_info(output.name, node.shape, node.element));
   }
   return outputs;
 }
 
-const std::vector<std::string>& Model::labels() const { return state_->network().labels; }
+std::vector<LayerInfo> Model::layers(const std::vector<Shape>& input_shapes) const {
+  return layer_infos(state_->sized(input_shapes)->graph());
+}
 
-const std::vector<std::string>& Model::notes() const { return state_->network().notes; }
+const std::vector<std::string>& Model::labels() const { return state_->network.labels; }
 
-Tensor Model::prepare(const ImageView& image) const { return state_->prepare(image); }
+const std::vector<std::string>& Model::notes() const { return state_->notes; }
+
+const std::vector<std::string>& Model::picture_notes() const { return state_->picture_notes; }
+
+const std::vector<std::filesystem::path>& Model::files() const { return state_->files; }
+
+const ModelOptions& Model::options() const { return state_->options; }
+
+Tensor Model::prepare(const ImageView& image, std::size_t input) const {
+  const Network& network = state_->network;
+  if (input >= network.inputs.size()) {
+    fail("the model has {} inputs, so none has the index {}", network.inputs.size(), input);
+  }
+  const NetworkInput& wanted = network.inputs[input];
+  if (wanted.shape.size() != 4) {
+    fail("the model's input is {}, which is not a gray or colour picture",
+         shape_text(wanted.shape));
+  }
+  return picture_tensor(image, wanted, state_->channel_axis(input), network.limits);
+}
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
-  return state_->run(inputs);
+  return state_->sized_for(inputs)->run(inputs, state_->options.backend);
 }
 
-struct Runner::State {
-  std::shared_ptr<SizedModel> model;
-  std::optional<Executor> executor;  // Empty on the reference back end.
-};
-
-Runner::Runner(const Model& model, const std::vector<Shape>& input_shapes)
-    : state_(std::make_unique<State>()) {
-  SizedModel& sized = *(state_->model = model.state_->sized(input_shapes));
-  if (sized.backend() == Backend::kFast) state_->executor.emplace(sized.plan(), sized.threads());
-}
-
-Runner::Runner(Runner&&) noexcept = default;
-Runner& Runner::operator=(Runner&&) noexcept = default;
-Runner::~Runner() = default;
-
-void Runner::run(std::span<const float* const> inputs, std::span<float* const> outputs) {
-  const Graph& graph = state_->model->graph();
-  if (inputs.size() != graph.inputs.size() || outputs.size() != graph.outputs.size()) {
-    fail("the model has {} inputs and {} outputs, but {} and {} buffers were given",
-         graph.inputs.size(), graph.outputs.size(), inputs.size(), outputs.size());
-  }
-  if (state_->executor) {
-    return state_->executor->run(
-        {reinterpret_cast<const void* const*>(inputs.data()), inputs.size()},
-        {reinterpret_cast<void* const*>(outputs.data()), outputs.size()});
-  }
-
-  std::vector<Tensor> tensors;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Shape& shape = graph.nodes[graph.inputs[i]].shape;
-    tensors.emplace_back(shape, std::vector<float>(inputs[i], inputs[i] + element_count(shape)));
-  }
-  const std::vector<Tensor> results = state_->model->run(tensors, Backend::kReference);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::vector<float> values = results[i].to_vector<float>();
-    std::copy(values.begin(), values.end(), outputs[i]);
-  }
+std::vector<Tensor> Model::trace(const std::vector<Tensor>& inputs, Checkpoint& layers) const {
+  return state_->sized_for(inputs)->trace(inputs, layers);
 }
 
 }  // namespace refcnn

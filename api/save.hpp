@@ -2,14 +2,13 @@
 #pragma once
 
 #include "models/network.hpp"
+#include "refcnn/convert.hpp"
 
 namespace refcnn {
 
-/// Writes a .safetensors file with the description in its metadata, or a .json description with
-/// its weights in a safetensors file beside it. `dtype` casts the floating-point weights. Returns
-/// the files written.
-std::vector<std::filesystem::path> save_network(const std::filesystem::path& path,
-                                                const Network& network,
-                                                std::optional<DType> dtype = {});
+/// As save_model(). It replaces none of the files in `kept`.
+Written save_network(const std::filesystem::path& path, const Network& network,
+                     std::optional<DType> dtype = {},
+                     const std::vector<std::filesystem::path>& kept = {});
 
 }  // namespace refcnn

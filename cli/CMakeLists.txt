@@ -1,8 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(refcnn_command ${sources})
 refcnn_batch_sources(refcnn_command)
-target_link_libraries(refcnn_command PRIVATE refcnn_internal CLI11::CLI11
-                      nlohmann_json::nlohmann_json FastFloat::fast_float)
+refcnn_front_end(refcnn_command)
+target_link_libraries(refcnn_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(refcnn_command PROPERTIES OUTPUT_NAME refcnn
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT MSVC)

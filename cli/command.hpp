@@ -1,21 +1,33 @@
 // How a command declares its arguments. It keeps CLI11, which is slow to compile, in main.cpp.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "core/fail.hpp"
+#include "refcnn/options.hpp"
+
 namespace refcnn::cli {
 
-enum ExitStatus { kDone = 0, kMismatch = 1, kBadInput = 2 };
+enum ExitStatus { kDone = 0, kMismatch = 1, kBadInput = 2, kIncomplete = 3 };
+
+/// The flags that the library reads for itself, in the order in which they were declared.
+using TextOptions = std::vector<TextOption>;
+
+/// A flag that is passed on to the library under its own name.
+struct Passed {
+  enum Kind { kValue, kRepeated, kSwitch };
+  TextOptions* options;
+  Kind kind = kValue;
+};
 
 struct Argument {
   /// "--top" or "-o,--output" for an option; "MODEL" for a positional argument, which is required.
   std::string names;
   /// A bool is a flag. An option that fills a list may be repeated.
-  std::variant<bool*, int*, std::string*, std::vector<std::string>*> target;
+  std::variant<bool*, int*, std::string*, std::vector<std::string>*, Passed> target;
   /// What --help calls the value.
   std::string value_name;
   std::string help;
@@ -32,6 +44,15 @@ struct Command {
   /// Called once the arguments' targets are filled. It keeps them alive.
   std::function<ExitStatus()> run;
 };
+
+template <class Options>
+Options parsed(const TextOptions& flags) {
+  Options options;
+  for (const TextOption& flag : flags) {
+    within("--" + flag.key, [&] { set_option(options, flag); });
+  }
+  return options;
+}
 
 Command run_command();
 Command verify_command();

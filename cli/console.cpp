@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
@@ -17,6 +18,9 @@ std::size_t character_count(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+/// A message that cannot be written is dropped: the exit status still tells.
+void tell(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
 }  // namespace
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
@@ -25,12 +29,25 @@ std::string json_text(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-void note(std::string_view text) {
-  fmt::print(stderr, "note: {}\n", printable(respelled(std::string(text), FrontEnd::kCommand)));
+void note(std::string_view text) { tell("note: " + printable(with_flags(text)) + "\n"); }
+
+void report_error(std::string_view text) { tell("refcnn: " + printable(with_flags(text)) + "\n"); }
+
+std::string with_flags(std::string_view message) {
+  return respelled(std::string(message), FrontEnd::kCommand);
 }
 
-void report_error(std::string_view text) {
-  fmt::print(stderr, "refcnn: {}\n", printable(respelled(std::string(text), FrontEnd::kCommand)));
+bool output_failed() { return std::ferror(stdout) != 0; }
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_.,:/@+-").find(char(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return quoted + "'";
 }
 
 std::string table_text(const std::vector<Row>& rows, std::string_view alignment) {
@@ -69,14 +86,14 @@ void Progress::advance() {
   const auto now = std::chrono::steady_clock::now();
   if (!enabled_ || (shown_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
   constexpr std::size_t kWidth = 30;
-  fmt::print(stderr, "\r[{:<{}}] {}/{}", std::string(kWidth * done_ / total_, '#'), kWidth, done_,
-             total_);
+  tell(fmt::format("\r[{:<{}}] {}/{}", std::string(kWidth * done_ / total_, '#'), kWidth, done_,
+                   total_));
   drawn_at_ = now;
   shown_ = true;
 }
 
 void Progress::clear() {
-  if (shown_) fmt::print(stderr, "\r\x1b[K");
+  if (shown_) tell("\r\x1b[K");
   shown_ = false;
 }
 

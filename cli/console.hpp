@@ -17,6 +17,13 @@ void print(std::string_view text);
 std::string json_text(const Json& json);
 void note(std::string_view text);
 void report_error(std::string_view text);
+/// A message from the library, with its options named as flags.
+std::string with_flags(std::string_view message);
+/// Whether something that was printed has been lost.
+bool output_failed();
+
+/// `word` as it must be typed for a POSIX shell to pass it on unchanged.
+std::string shell_quoted(const std::string& word);
 
 using Row = std::vector<std::string>;
 

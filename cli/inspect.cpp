@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "console.hpp"
-#include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "model_flags.hpp"
 
@@ -33,19 +33,24 @@ std::string tensors_text(const Checkpoint& checkpoint) {
   return text + "metadata\n" + table_text(rows, "ll");
 }
 
-std::string layers_text(const Graph& graph) {
+int64_t total_of(const std::vector<LayerInfo>& layers, int64_t LayerInfo::*field) {
+  int64_t total = 0;
+  for (const LayerInfo& layer : layers) total += layer.*field;
+  return total;
+}
+
+std::string layers_text(const std::vector<LayerInfo>& layers) {
   std::vector<Row> rows = {{"layer", "op", "output", "parameters", "FLOPs"}};
-  int64_t parameters = 0;
-  int64_t flops = 0;
   const auto count = [](int64_t number) { return number > 0 ? with_separators(number) : ""; };
-  for (const Node& node : graph.nodes) {
-    rows.push_back({node.name, std::string(op_name(node.op)), shape_text(node.shape),
-                    count(parameters_of(node)), count(flops_of(graph, node))});
-    parameters += parameters_of(node);
-    flops += flops_of(graph, node);
+  for (const LayerInfo& layer : layers) {
+    const TensorInfo& output = layer.output;
+    std::string type = shape_text(output.shape);
+    if (output.dtype != DType::kFloat32) type += fmt::format(" {}", dtype_name(output.dtype));
+    rows.push_back({output.name, layer.op, type, count(layer.parameters), count(layer.flops)});
   }
-  rows.push_back({"total", "", "", count(parameters), count(flops)});
-  return fmt::format("{} layers\n", graph.nodes.size()) + table_text(rows, "lllrr");
+  rows.push_back({"total", "", "", count(total_of(layers, &LayerInfo::parameters)),
+                  count(total_of(layers, &LayerInfo::flops))});
+  return fmt::format("{} layers\n", layers.size()) + table_text(rows, "lllrr");
 }
 
 void add_tensors(Json& json, const Checkpoint& checkpoint) {
@@ -58,49 +63,37 @@ void add_tensors(Json& json, const Checkpoint& checkpoint) {
   json["metadata"] = Json::object_t(checkpoint.metadata.begin(), checkpoint.metadata.end());
 }
 
-void add_layers(Json& json, const Graph& graph) {
-  int64_t parameters = 0;
-  int64_t flops = 0;
-  for (const Node& node : graph.nodes) {
-    std::vector<std::string> inputs;
-    for (const NodeId input : node.inputs) inputs.push_back(graph.nodes[input].name);
-    json["layers"].push_back({{"name", node.name},
-                              {"op", op_name(node.op)},
-                              {"inputs", inputs},
-                              {"shape", node.shape},
-                              {"parameters", parameters_of(node)},
-                              {"flops", flops_of(graph, node)}});
-    parameters += parameters_of(node);
-    flops += flops_of(graph, node);
+void add_layers(Json& json, const std::vector<LayerInfo>& layers) {
+  for (const LayerInfo& layer : layers) {
+    Json entry = {{"name", layer.output.name},
+                  {"op", layer.op},
+                  {"inputs", layer.inputs},
+                  {"shape", layer.output.shape},
+                  {"dtype", dtype_name(layer.output.dtype)},
+                  {"parameters", layer.parameters},
+                  {"flops", layer.flops}};
+    if (layer.output.scale) {
+      entry["scale"] = *layer.output.scale;
+      entry["zero_point"] = layer.output.zero_point;
+    }
+    json["layers"].push_back(std::move(entry));
   }
-  json["parameters"] = parameters;
-  json["flops"] = flops;
+  json["parameters"] = total_of(layers, &LayerInfo::parameters);
+  json["flops"] = total_of(layers, &LayerInfo::flops);
 }
 
 ExitStatus inspect(const InspectFlags& flags) {
-  const ModelFlags::Opened file = flags.open_any(flags.file);
-  std::string format = file.checkpoint.format;
-  std::optional<Graph> graph;
-  if (file.network) {
-    if (format.empty()) format = file.network->source;
-    for (const std::string& text : file.network->notes) note(text);
-    try {
-      graph = build_graph(*file.network);
-    } catch (const Error& error) {
-      if (file.network->source == "description") throw;
-      note("no layers are shown: " + error.cause());
-    }
-  } else if (format == "onnx" || format == "pt2") {
-    note("no layers are shown: " + file.refusal);
-  }
+  const auto [checkpoint, layers, notes] = inspect_file(flags.file, flags.options());
+  for (const std::string& text : notes) note(text);
   if (flags.json) {
-    Json json = {{"format", format}};
-    add_tensors(json, file.checkpoint);
-    if (graph) add_layers(json, *graph);
+    Json json = {{"format", checkpoint.format}};
+    add_tensors(json, checkpoint);
+    if (!layers.empty()) add_layers(json, layers);
     print(json_text(json));
   } else {
-    print(fmt::format("{}: {}\n", printable(flags.file), format) + tensors_text(file.checkpoint));
-    if (graph) print(layers_text(*graph));
+    print(fmt::format("{}: {}\n", printable(flags.file), checkpoint.format) +
+          tensors_text(checkpoint));
+    if (!layers.empty()) print(layers_text(layers));
   }
   return kDone;
 }

@@ -3,21 +3,40 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "signals.hpp"
 
 namespace refcnn::cli {
 namespace {
 
+CLI::Option* add_target(CLI::App& app, const Argument& argument, bool* target) {
+  return app.add_flag(argument.names, *target, argument.help);
+}
+
+template <class T>
+CLI::Option* add_target(CLI::App& app, const Argument& argument, T* target) {
+  return app.add_option(argument.names, *target, argument.help)->type_name(argument.value_name);
+}
+
+CLI::Option* add_target(CLI::App& app, const Argument& argument, Passed target) {
+  const auto pass_on = [target, key = argument.names.substr(2)](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      // A script's empty variable leaves the option unset.
+      if (!value.empty()) target.options->push_back({key, value});
+    }
+    return true;
+  };
+  if (target.kind == Passed::kSwitch) {
+    return app.add_flag_callback(
+        argument.names, [pass_on] { pass_on({"true"}); }, argument.help);
+  }
+  CLI::Option* option = app.add_option(argument.names, CLI::callback_t(pass_on), argument.help);
+  if (target.kind == Passed::kRepeated) option->take_all();
+  return option->type_name(argument.value_name);
+}
+
 void declare(CLI::App& app, const Argument& argument) {
-  CLI::Option* option = std::visit(
-      [&]<class T>(T* target) {
-        if constexpr (std::is_same_v<T, bool>) {
-          return app.add_flag(argument.names, *target, argument.help);
-        } else {
-          return app.add_option(argument.names, *target, argument.help)
-              ->type_name(argument.value_name);
-        }
-      },
-      argument.target);
+  CLI::Option* option =
+      std::visit([&](auto target) { return add_target(app, argument, target); }, argument.target);
   if (argument.names.starts_with('-')) {
     option->group(argument.group)->allow_extra_args(false);
   } else {
@@ -42,7 +61,9 @@ int dispatch(int argc, char** argv) {
     parser.footer(footer);
     examples += "  " + command.examples.front() + "\n";
   }
-  app.footer(examples + "\nExit status: 0 done, 1 verify found a mismatch, 2 bad usage or file.");
+  app.footer(examples +
+             "\nExit status: 0 done, 1 verify found a mismatch, 2 bad usage or file,\n"
+             "3 verify found no mismatch, but could not compare every output.");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -61,9 +82,11 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace refcnn::cli;
+  guard_outputs();
   try {
     const int status = dispatch(argc, argv);
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    if (std::fflush(stdout) == 0 && !output_failed()) return status;
+    end_if_pipe_closed();
     report_error("cannot write to standard output");
   } catch (const std::bad_alloc&) {
     report_error("out of memory");

@@ -1,52 +1,14 @@
 #include "results.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
-#include <numeric>
-#include <sstream>
 
 #include "console.hpp"
-#include "core/bytes.hpp"
 #include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "core/text.hpp"
-#include "loaders/file.hpp"
 
 namespace refcnn::cli {
 namespace {
-
-/// N x classes, with any further axes of size 1.
-bool holds_class_scores(const Shape& shape) {
-  return shape.size() >= 2 && shape[1] > 1 && element_count(shape) == shape[0] * shape[1];
-}
-
-/// Whether the graph has already turned its scores into probabilities.
-bool gives_probabilities(const Graph& graph, NodeId id) {
-  const Op& op = graph.nodes[id].op;
-  const std::string_view name = op_name(op);
-  if (std::holds_alternative<Reshape>(op) || name == "identity") {
-    return gives_probabilities(graph, graph.nodes[id].inputs[0]);
-  }
-  return name == "softmax" || name == "sigmoid";
-}
-
-std::vector<Guess> best_classes(std::span<const double> scores, bool are_probabilities,
-                                const std::vector<std::string>& labels, int top) {
-  Shape order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  // NaN sorts first, as in torch.topk, so that it is seen.
-  const auto rank = [&](int64_t i) { return std::isnan(scores[i]) ? HUGE_VAL : scores[i]; };
-  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return rank(a) > rank(b); });
-  const auto weight = [&](double score) { return std::exp(score - scores[order[0]]); };
-  double total = 0;
-  for (const double score : scores) total += weight(score);
-  std::vector<Guess> guesses;
-  for (const int64_t i : std::span(order).first(std::min<size_t>(top, order.size()))) {
-    guesses.push_back({i, labels.size() == scores.size() ? labels[i] : "", scores[i],
-                       are_probabilities ? scores[i] : weight(scores[i]) / total});
-  }
-  return guesses;
-}
 
 /// Quoted, and never a formula to a spreadsheet.
 std::string csv_text(const std::string& text) {
@@ -58,51 +20,8 @@ std::string csv_text(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> read_labels(const std::string& path) {
-  const Bytes content = read_file(path);
-  std::string_view text = as_text(content.view);
-  if (text.find('\0') != text.npos) throw Error("it is not UTF-8 text", path);
-  if (const Json json = Json::parse(text, nullptr, false); json.is_structured()) {
-    const auto is_text = [](const Json& item) { return item.is_string(); };
-    if (json.is_array() && std::all_of(json.begin(), json.end(), is_text)) return json;
-    throw Error("labels in JSON must be a list of strings", path);
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::string unified(text);
-  std::replace(unified.begin(), unified.end(), '\r', '\n');
-  std::istringstream lines(unified);
-  std::vector<std::string> labels;
-  for (std::string line; std::getline(lines, line);) {
-    line.erase(line.find_last_not_of(" \t") + 1);
-    if (!line.empty()) labels.push_back(line);
-  }
-  if (labels.empty()) throw Error("it holds no labels", path);
-  return labels;
-}
-
-Result summarize(const std::string& input, const Graph& graph, const std::vector<Tensor>& outputs,
-                 const std::vector<std::string>& labels, int top) {
-  Result result{input};
-  bool labels_fit = labels.empty();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Shape& shape = outputs[i].shape();
-    const std::vector<double> values = outputs[i].to_vector<double>();
-    const auto [min, max] = std::minmax_element(values.begin(), values.end());
-    const double mean = std::accumulate(values.begin(), values.end(), 0.0) / double(values.size());
-    OutputSummary summary{graph.outputs[i].name, shape, *min, *max, mean};
-    labels_fit |= shape.size() > 1 && shape[1] == std::ssize(labels);
-    for (int64_t sample = 0; holds_class_scores(shape) && sample < shape[0]; ++sample) {
-      summary.top.push_back(best_classes(std::span(values).subspan(sample * shape[1], shape[1]),
-                                         gives_probabilities(graph, graph.outputs[i].node), labels,
-                                         top));
-    }
-    result.outputs.push_back(std::move(summary));
-  }
-  if (!labels_fit) {
-    fail("there are {} labels, but the model's output is {}", labels.size(),
-         shape_text(outputs[0].shape()));
-  }
-  return result;
+bool fits_csv(const OutputSummary& output) {
+  return !output.top.empty() || element_count(output.shape) == 1;
 }
 
 std::string result_text(const Result& result) {
@@ -133,9 +52,8 @@ std::string results_csv(const std::vector<Result>& results) {
     for (const OutputSummary& output : result.outputs) {
       if (output.top.empty()) {
         // One number, as a regression gives, is its own score; more need a tensor file.
-        const bool single = element_count(output.shape) == 1;
         text += fmt::format("{},{},,,,,{},,\n", input, csv_text(output.name),
-                            single ? fmt::format("{:.9g}", output.mean) : "");
+                            fits_csv(output) ? fmt::format("{:.9g}", output.mean) : "");
       }
       for (size_t sample = 0; sample < output.top.size(); ++sample) {
         int rank = 0;

@@ -1,9 +1,8 @@
-#include "api/verify.hpp"
+#include "refcnn/verify.hpp"
 
 #include "console.hpp"
-#include "core/fail.hpp"
+#include "core/options.hpp"
 #include "loaders/file_writer.hpp"
-#include "loaders/pictures.hpp"
 #include "model_flags.hpp"
 
 namespace refcnn::cli {
@@ -12,30 +11,36 @@ namespace {
 struct VerifyFlags : ModelFlags {
   std::string model, trace, report;
   std::vector<std::string> inputs;
-  bool json = false;
+  bool json = false, partial = false;
 };
 
-VerifyInput input_of(const LoadedModel& model, const VerifyFlags& flags) {
-  if (flags.inputs.empty()) return {};
-  const std::string& first = flags.inputs[0];
-  // A pipe can be read only once.
-  if (flags.inputs.size() > 1 || !std::filesystem::is_regular_file(first) ||
-      !is_picture(read_file(first))) {
-    return {.tensors = read_inputs(model, flags.inputs, flags)};
+Paths files_verified(const Model& model, const VerifyFlags& flags) {
+  Paths files = model.files();
+  files.emplace_back(flags.trace);
+  files.insert(files.end(), flags.inputs.begin(), flags.inputs.end());
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(flags.trace, error)) {
+    if (extension_of(entry) != ".html") files.push_back(entry);
   }
-  Image picture = load_image(first, flags.picture_options());
-  in_file(first, [&] { return model.prepare(picture.view()); });
-  return {.picture = std::move(picture)};
+  return files;
 }
 
 ExitStatus verify_port(const VerifyFlags& flags) {
-  const std::unique_ptr<LoadedModel> model = flags.open(flags.model);
-  const verify::Report report =
-      verify_trace(*model, std::filesystem::path(flags.trace), input_of(*model, flags));
+  const Model model = flags.open(flags.model);
+  if (!flags.report.empty()) flags.require_outputs({flags.report}, files_verified(model, flags));
+  VerifyOptions options{.partial = flags.partial};
+  if (!flags.inputs.empty()) {
+    options.inputs = load_inputs(model, {flags.inputs.begin(), flags.inputs.end()});
+    // A picture that does not fit is this file's fault, and not the trace's.
+    in_file(flags.inputs[0], [&] { return fit_inputs(model, options.inputs); });
+  }
+  const Report report = respelled(verify_trace(model, std::filesystem::path(flags.trace), options),
+                                  FrontEnd::kCommand);
   for (const std::string& text : report.notes) note(text);
-  print(flags.json ? verify::report_json(report) : verify::report_text(report));
-  if (!flags.report.empty()) write_file(flags.report, verify::report_html(report));
-  return report.ok() ? kDone : kMismatch;
+  print(flags.json ? report_json(report) : report_text(report));
+  if (!flags.report.empty()) write_file(flags.report, report_html(report));
+  if (report.ok()) return kDone;
+  return report.findings.empty() ? kIncomplete : kMismatch;
 }
 
 }  // namespace
@@ -47,6 +52,7 @@ Command verify_command() {
       {"TRACE", &flags->trace, "",
        "Layer outputs by name: a tensor file, or a folder of NAME.npy, .txt or .bin"},
       {"--input", &flags->inputs, "FILE", "The picture or tensor that the port was run on"},
+      {"--partial", &flags->partial, "", "Pass a port that is right as far as it is traced"},
       {"--json", &flags->json, "", "Print JSON"},
       {"--report", &flags->report, "FILE.html",
        "Write a page with a chart and maps of the errors"}};

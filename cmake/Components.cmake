@@ -32,8 +32,16 @@ function(refcnn_component name folder)
   set_property(GLOBAL APPEND PROPERTY REFCNN_COMPONENTS refcnn_${name})
 endfunction()
 
+# A front end does its work through the public headers. It also sees core and loaders, for text and
+# for writing files, but a header of the engine does not compile there.
+function(refcnn_front_end target)
+  target_link_libraries(${target} PRIVATE $<LINK_ONLY:refcnn_internal> fmt::fmt)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
+                             ${PROJECT_BINARY_DIR}/headers/core ${PROJECT_BINARY_DIR}/headers/loaders)
+endfunction()
+
 # `refcnn` is the library that ships. `refcnn_internal` is the same code with every header in
-# sight, for the front ends and the tests.
+# sight, for the tests.
 function(refcnn_library)
   get_property(components GLOBAL PROPERTY REFCNN_COMPONENTS)
   get_property(fetched GLOBAL PROPERTY REFCNN_FETCHED_OBJECTS)
@@ -53,7 +61,6 @@ function(refcnn_library)
                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   if(BUILD_SHARED_LIBS AND UNIX AND NOT APPLE)
     set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-    # The linker then drops what only the front ends use, such as verify and the emitter.
     target_link_options(refcnn PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections)
     set_target_properties(refcnn PROPERTIES LINK_DEPENDS ${exports})
   endif()

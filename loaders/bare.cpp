@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/options.hpp"
 #include "loaders/cursor.hpp"
 
 namespace refcnn {
@@ -60,8 +61,9 @@ void write_raw(FileWriter& file, const Checkpoint& checkpoint) {
   for (const auto& [name, tensor] : checkpoint) {
     const NamedTensor& first = *checkpoint.begin();
     if (tensor.dtype() != first.tensor.dtype()) {
-      fail("a bare file has one type, but '{}' is {} and '{}' is {}: choose one (--dtype)",
-           first.name, dtype_name(first.tensor.dtype()), name, dtype_name(tensor.dtype()));
+      fail("a bare file has one type, but '{}' is {} and '{}' is {}: convert it with {}",
+           first.name, dtype_name(first.tensor.dtype()), name, dtype_name(tensor.dtype()),
+           option::kConvertDType);
     }
     file.write(tensor.bytes());
   }

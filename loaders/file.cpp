@@ -20,6 +20,7 @@
 #endif
 
 #include "core/fail.hpp"
+#include "loaders/file_log.hpp"
 
 namespace refcnn {
 namespace {
@@ -155,6 +156,7 @@ std::string extension_of(const fs::path& path) {
 }
 
 Bytes read_file(const fs::path& path) {
+  FileLog::record(path);
   return in_file(path_text(path), [&]() -> Bytes {
     std::error_code error;
     if (fs::is_directory(path, error)) fail("is a folder, not a file");

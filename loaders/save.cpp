@@ -53,14 +53,17 @@ std::string_view output_format(const std::filesystem::path& path, const SaveOpti
   return writer_for(path, options).name;
 }
 
+void write_checkpoint(FileWriter& file, const Checkpoint& checkpoint, const SaveOptions& options) {
+  in_file(path_text(file.path()),
+          [&] { writer_for(file.path(), options).write(file, checkpoint); });
+}
+
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint,
                      const SaveOptions& options) {
-  const Writer& writer = writer_for(path, options);
-  in_file(path_text(path), [&] {
-    FileWriter file(path);
-    writer.write(file, checkpoint);
-    file.commit();
-  });
+  output_format(path, options);
+  FileWriter file(path);
+  write_checkpoint(file, checkpoint, options);
+  file.commit();
 }
 
 }  // namespace refcnn

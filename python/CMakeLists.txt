@@ -6,7 +6,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(refcnn_python NB_SUPPRESS_WARNINGS native.cpp)
-target_link_libraries(refcnn_python PRIVATE refcnn_internal)
+refcnn_front_end(refcnn_python)
 target_compile_definitions(refcnn_python PRIVATE REFCNN_VERSION="${PROJECT_VERSION}")
 set_target_properties(refcnn_python PROPERTIES OUTPUT_NAME _native)
 

@@ -1,4 +1,4 @@
-// refcnn._native: the engine as it is in C++. The package's Python files give it its manners.
+// refcnn._native: the public C++ interface. The package's Python files give it its manners.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
@@ -7,17 +7,19 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
-#include "api/save.hpp"
-#include "api/verify.hpp"
 #include "core/bytes.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
-#include "models/pt2/import.hpp"
+#include "refcnn/options.hpp"
+#include "refcnn/outputs.hpp"
+#include "refcnn/verify.hpp"
 
 namespace nb = nanobind;
 
@@ -27,6 +29,8 @@ namespace {
 using Path = std::filesystem::path;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+using Keywords = std::vector<std::pair<std::string, std::string>>;
+using Texts = std::vector<std::string>;
 template <class Byte>
 using ByteArray = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
@@ -35,7 +39,7 @@ Bytes view_of(const nb::bytes& content) {
   return {{static_cast<const std::byte*>(content.data()), content.size()}};
 }
 
-DType dtype_of(std::string_view name) {
+DType dtype_named(std::string_view name) {
   const std::optional<DType> dtype = dtype_from_name(name);
   if (!dtype) fail("'{}' is not a supported element type", name);
   return *dtype;
@@ -47,6 +51,42 @@ Checkpoint checkpoint_of(const NamedTensors& tensors) {
   return checkpoint;
 }
 
+NamedTensors named_tensors(const Checkpoint& checkpoint) {
+  NamedTensors tensors;
+  for (const auto& [name, tensor] : checkpoint) tensors.emplace_back(name, tensor);
+  return tensors;
+}
+
+/// A message may quote a damaged file, and Python takes only valid UTF-8.
+std::string for_python(const std::string& message) {
+  return printable(respelled(message, FrontEnd::kPython));
+}
+
+Texts for_python(Texts messages) {
+  for (std::string& message : messages) message = for_python(message);
+  return messages;
+}
+
+/// A labels file may be in another encoding.
+nb::object as_utf8(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+nb::list as_utf8(const Texts& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(as_utf8(text));
+  return list;
+}
+
+template <class Options>
+Options options_of(const Keywords& keywords) {
+  Options options;
+  for (const auto& keyword : keywords) {
+    within(keyword.first, [&] { set_option(options, {keyword.first, keyword.second}); });
+  }
+  return options;
+}
+
 void bind_error(nb::module_& module) {
   const nb::object type = nb::steal(PyErr_NewException("refcnn.Error", nullptr, nullptr));
   module.attr("Error") = type;
@@ -55,8 +95,7 @@ void bind_error(nb::module_& module) {
         try {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
-          // A message may quote a damaged file, and Python takes only valid UTF-8.
-          PyErr_SetString(static_cast<PyObject*>(python_type), printable(error.what()).c_str());
+          PyErr_SetString(static_cast<PyObject*>(python_type), for_python(error.what()).c_str());
         }
       },
       type.ptr());
@@ -66,14 +105,14 @@ void bind_tensors(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def("__init__",
            [](Tensor* self, std::string_view dtype, Shape shape, ByteArray<const uint8_t> bytes) {
-             new (self) Tensor(dtype_of(dtype), std::move(shape),
+             new (self) Tensor(dtype_named(dtype), std::move(shape),
                                own_bytes(std::vector(bytes.data(), bytes.data() + bytes.size())));
            })
       .def_prop_ro("dtype", [](const Tensor& self) { return dtype_name(self.dtype()); })
       .def_prop_ro("shape", &Tensor::shape)
       .def(
           "cast",
-          [](const Tensor& self, std::string_view dtype) { return self.cast(dtype_of(dtype)); },
+          [](const Tensor& self, std::string_view dtype) { return self.cast(dtype_named(dtype)); },
           WithoutGil())
       .def("copy_to", [](const Tensor& self, ByteArray<uint8_t> out) {
         const nb::gil_scoped_release released;
@@ -82,25 +121,7 @@ void bind_tensors(nb::module_& module) {
         std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::byte*>(out.data()));
       });
 
-  module.def(
-      "load",
-      [](const Path& path) {
-        NamedTensors tensors;
-        for (const auto& [name, tensor] : load_checkpoint(path)) tensors.emplace_back(name, tensor);
-        return tensors;
-      },
-      WithoutGil());
-  module.def(
-      "save",
-      [](const Path& path, const NamedTensors& tensors) {
-        save_checkpoint(path, checkpoint_of(tensors));
-      },
-      WithoutGil());
-
   nb::class_<Image>(module, "Image")
-      .def(
-          "__init__", [](Image* self, const Path& path) { new (self) Image(load_image(path)); },
-          WithoutGil())
       .def("__init__", [](Image* self, int64_t height, int64_t width, bool gray,
                           ByteArray<const uint8_t> bytes) {
         if (bytes.size() != element_count(Shape{height, width, gray ? 1 : 3})) {
@@ -113,121 +134,184 @@ void bind_tensors(nb::module_& module) {
       });
 }
 
-void bind_options(nb::module_& module) {
-  nb::enum_<Backend>(module, "Backend")
-      .value("fast", Backend::kFast)
-      .value("reference", Backend::kReference);
-  nb::enum_<Interpolation>(module, "Interpolation")
-      .value("nearest", Interpolation::kNearest)
-      .value("bilinear", Interpolation::kBilinear)
-      .value("bicubic", Interpolation::kBicubic);
-  nb::class_<ImageSettings>(module, "ImageSettings")
-      .def_rw("resize", &ImageSettings::resize)
-      .def_rw("interpolation", &ImageSettings::interpolation)
-      .def_rw("crop", &ImageSettings::crop)
-      .def_rw("bgr", &ImageSettings::bgr)
-      .def_rw("scale", &ImageSettings::scale)
-      .def_rw("mean", &ImageSettings::mean)
-      .def_rw("std", &ImageSettings::std);
-  nb::class_<ModelOptions>(module, "ModelOptions")
-      .def(nb::init<>())
-      .def_rw("graph", &ModelOptions::graph)
-      .def_rw("arch", &ModelOptions::architecture)
-      .def_rw("weights_key", &ModelOptions::weights_key)
-      .def_rw("input_shapes", &ModelOptions::input_shapes)
-      .def_rw("image", &ModelOptions::image)
-      .def_rw("backend", &ModelOptions::backend)
-      .def_rw("threads", &ModelOptions::threads)
-      .def_rw("isa", &ModelOptions::isa);
+void bind_results(nb::module_& module) {
+  nb::class_<TensorInfo>(module, "TensorInfo")
+      .def_ro("name", &TensorInfo::name)
+      .def_ro("shape", &TensorInfo::shape)
+      .def_prop_ro("dtype", [](const TensorInfo& self) { return dtype_name(self.dtype); })
+      .def_ro("scale", &TensorInfo::scale)
+      .def_ro("zero_point", &TensorInfo::zero_point);
+  nb::class_<LayerInfo>(module, "LayerInfo")
+      .def_ro("output", &LayerInfo::output)
+      .def_ro("op", &LayerInfo::op)
+      .def_ro("inputs", &LayerInfo::inputs)
+      .def_ro("parameters", &LayerInfo::parameters)
+      .def_ro("flops", &LayerInfo::flops);
+  nb::class_<Guess>(module, "Guess")
+      .def_ro("index", &Guess::index)
+      .def_prop_ro("label", [](const Guess& self) { return as_utf8(self.label); })
+      .def_ro("score", &Guess::score)
+      .def_ro("probability", &Guess::probability);
+  nb::class_<OutputSummary>(module, "OutputSummary").def_ro("top", &OutputSummary::top);
+  nb::class_<Written>(module, "Written")
+      .def_ro("files", &Written::files)
+      .def_ro("whole_model", &Written::whole_model)
+      .def_prop_ro("notes", [](const Written& self) { return for_python(self.notes); });
+  nb::class_<CSource>(module, "CSource")
+      .def_ro("files", &CSource::files)
+      .def_ro("constant_bytes", &CSource::constant_bytes)
+      .def_ro("workspace_bytes", &CSource::workspace_bytes);
+  nb::class_<StepTime>(module, "StepTime")
+      .def_ro("name", &StepTime::name)
+      .def_ro("kernel", &StepTime::kernel)
+      .def_ro("ms", &StepTime::ms)
+      .def_ro("gflops", &StepTime::gflops);
+  nb::class_<Benchmark>(module, "Benchmark")
+      .def_ro("median_ms", &Benchmark::median_ms)
+      .def_ro("min_ms", &Benchmark::min_ms)
+      .def_ro("runs", &Benchmark::runs)
+      .def_ro("isa", &Benchmark::isa)
+      .def_ro("steps", &Benchmark::steps);
+}
+
+void bind_files(nb::module_& module) {
+  module.def(
+      "load",
+      [](const Path& path, const Keywords& options) {
+        return named_tensors(load_checkpoint(path, options_of<LoadOptions>(options)));
+      },
+      WithoutGil());
+  module.def(
+      "save",
+      [](const Path& path, const NamedTensors& tensors, const std::string& format) {
+        save_checkpoint(path, checkpoint_of(tensors), {format});
+      },
+      WithoutGil());
+  module.def(
+      "convert",
+      [](const Path& path, const Path& output, const Keywords& options, const ModelOptions& model) {
+        return convert_file(path, output, options_of<ConvertOptions>(options), model);
+      },
+      WithoutGil());
+  module.def("layout_text", [](const std::vector<std::pair<std::string, Shape>>& parts) {
+    std::vector<TensorLayout> layout;
+    for (const auto& [name, shape] : parts) layout.push_back({name, shape});
+    return layout_text(layout);
+  });
+  module.def("pt2_layer_names",
+             [](const nb::bytes& content) { return exported_layer_names(view_of(content)); });
 }
 
 void bind_model(nb::module_& module) {
-  using Ports = std::vector<std::pair<std::string, Shape>>;
-  nb::class_<LoadedModel>(module, "Model")
+  nb::class_<ModelOptions>(module, "ModelOptions")
+      .def("__init__",
+           [](ModelOptions* self, const Keywords& options) {
+             new (self) ModelOptions(options_of<ModelOptions>(options));
+           })
+      .def_rw("labels", &ModelOptions::labels);
+  nb::class_<Model>(module, "Model")
       .def(
           "__init__",
-          [](LoadedModel* self, const nb::bytes& content, const ModelOptions& options) {
+          [](Model* self, const nb::bytes& content, const ModelOptions& options) {
             const Bytes view = view_of(content);
             const nb::gil_scoped_release released;
-            new (self) LoadedModel(open_network(view, options), options);
+            new (self) Model(view, options);
           },
           nb::keep_alive<1, 2>())
+      .def(nb::init<const Path&, const ModelOptions&>(), WithoutGil())
+      .def_prop_ro("labels", [](const Model& self) { return as_utf8(self.labels()); })
+      .def_prop_ro("notes", [](const Model& self) { return for_python(self.notes()); })
+      .def_prop_ro("picture_notes",
+                   [](const Model& self) { return for_python(self.picture_notes()); })
+      .def_prop_ro("files", &Model::files)
+      .def_prop_ro("inputs", [](const Model& self) { return self.inputs(); })
       .def(
-          "__init__",
-          [](LoadedModel* self, const Path& path, const ModelOptions& options) {
-            new (self) LoadedModel(open_network(path, options), options);
-          },
-          WithoutGil())
-      .def_prop_ro("labels", [](const LoadedModel& self) { return self.network().labels; })
-      .def_prop_ro("notes", [](const LoadedModel& self) { return self.network().notes; })
-      .def_prop_ro("inputs",
-                   [](const LoadedModel& self) {
-                     Ports ports;
-                     for (const auto& [name, shape] : self.inputs())
-                       ports.emplace_back(name, shape);
-                     return ports;
-                   })
+          "outputs", [](const Model& self) { return self.outputs(); }, WithoutGil())
       .def(
-          "outputs",
-          [](LoadedModel& self) {
-            const std::shared_ptr<SizedModel> sized = self.sized();
-            Ports ports;
-            for (const GraphOutput& output : sized->graph().outputs) {
-              ports.emplace_back(output.name, sized->graph().nodes[output.node].shape);
-            }
-            return ports;
+          "layers", [](const Model& self) { return self.layers(); }, WithoutGil())
+      .def(
+          "load_image",
+          [](const Model& self, const Path& path) {
+            return load_image(path, self.options().image_load);
           },
           WithoutGil())
       .def(
           "prepare",
-          [](const LoadedModel& self, const Image& image) { return self.prepare(image.view()); },
+          [](const Model& self, const Image& image, size_t input) {
+            return self.prepare(image.view(), input);
+          },
           WithoutGil())
-      .def("run", &LoadedModel::run, WithoutGil())
+      .def("fit", &fit_inputs, WithoutGil())
+      .def("run", &Model::run, WithoutGil())
+      .def(
+          "trace",
+          [](const Model& self, const std::vector<Tensor>& inputs) {
+            Checkpoint layers;
+            self.trace(inputs, layers);
+            return named_tensors(layers);
+          },
+          WithoutGil())
+      .def(
+          "summarize",
+          [](const Model& self, const std::vector<Tensor>& outputs, int top) {
+            return summarize(self, outputs, {top});
+          },
+          WithoutGil())
       .def(
           "save",
-          [](const LoadedModel& self, const Path& path) { save_network(path, self.network()); },
+          [](const Model& self, const Path& path, const Keywords& options) {
+            return save_model(self, path, options_of<ConvertOptions>(options).dtype);
+          },
+          WithoutGil())
+      .def(
+          "emit_c",
+          [](const Model& self, const Path& folder, const Keywords& options) {
+            return write_c_source(self, folder, options_of<CSourceOptions>(options));
+          },
+          WithoutGil())
+      .def(
+          "benchmark",
+          [](const Model& self, int runs, bool profile) {
+            return benchmark(self, {runs, profile});
+          },
           WithoutGil());
-
-  module.def("pt2_layer_names",
-             [](const nb::bytes& content) { return pt2_layer_names(view_of(content)); });
 }
 
 void bind_verify(nb::module_& module) {
-  nb::class_<verify::Report>(module, "Report")
-      .def_ro("notes", &verify::Report::notes)
-      .def("text", &verify::report_text)
-      .def("json", &verify::report_json)
-      .def("html", &verify::report_html)
-      .def_prop_ro("layers",
-                   [](const verify::Report& self) {
-                     nb::list layers;
-                     for (const verify::LayerResult& layer : self.layers) {
-                       layers.append(nb::make_tuple(layer.name, layer.ok, layer.max_abs_error));
-                     }
-                     return layers;
-                   })
-      .def_prop_ro("findings", [](const verify::Report& self) {
-        nb::list findings;
-        for (const verify::Finding& finding : self.findings) {
-          findings.append(nb::make_tuple(finding.layer, finding.cause, finding.message));
-        }
-        return findings;
-      });
+  nb::class_<LayerResult>(module, "LayerResult")
+      .def_ro("name", &LayerResult::name)
+      .def_ro("ok", &LayerResult::ok)
+      .def_ro("max_abs_error", &LayerResult::max_abs_error);
+  nb::class_<Finding>(module, "Finding")
+      .def_ro("layer", &Finding::layer)
+      .def_ro("cause", &Finding::cause)
+      .def_ro("message", &Finding::message);
+  nb::class_<MissingOutput>(module, "MissingOutput")
+      .def_ro("layer", &MissingOutput::layer)
+      .def_ro("reason", &MissingOutput::reason);
+  nb::class_<Report>(module, "Report")
+      .def_ro("layers", &Report::layers)
+      .def_ro("findings", &Report::findings)
+      .def_ro("missing", &Report::missing)
+      .def_prop_ro("notes", [](const Report& self) { return for_python(self.notes); })
+      .def_prop_ro("ok", &Report::ok)
+      .def("text", &report_text)
+      .def("json", &report_json)
+      .def("html", &report_html);
 
-  nb::class_<VerifyInput>(module, "VerifyInput")
-      .def(nb::init<>())
-      .def_rw("picture", &VerifyInput::picture)
-      .def_rw("tensors", &VerifyInput::tensors);
   module.def(
       "verify",
-      [](LoadedModel& model, const Path& trace, const VerifyInput& input) {
-        return verify_trace(model, trace, input);
+      [](const Model& model, const Path& trace, const std::vector<InputData>& inputs,
+         bool partial) {
+        return respelled(verify_trace(model, trace, {inputs, partial}), FrontEnd::kPython);
       },
       WithoutGil());
   module.def(
       "verify",
-      [](LoadedModel& model, const NamedTensors& trace, const VerifyInput& input) {
-        return verify_trace(model, checkpoint_of(trace), input);
+      [](const Model& model, const NamedTensors& trace, const std::vector<InputData>& inputs,
+         bool partial) {
+        return respelled(verify_trace(model, checkpoint_of(trace), {inputs, partial}),
+                         FrontEnd::kPython);
       },
       WithoutGil());
 }
@@ -239,7 +323,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = REFCNN_VERSION;
   refcnn::bind_error(module);
   refcnn::bind_tensors(module);
-  refcnn::bind_options(module);
+  refcnn::bind_results(module);
   refcnn::bind_model(module);
+  refcnn::bind_files(module);
   refcnn::bind_verify(module);
 }

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "refcnn/report.hpp"
+
 namespace refcnn {
 namespace {
 
@@ -20,6 +22,19 @@ constexpr Spellings kSpellings[] = {
     {option::kLayout, {"--layout", "\"layout\"", "layout="}},
     {option::kFormat, {"--format", "\"format\"", "format="}},
     {option::kResize, {"--resize", "\"resize\"", "resize="}},
+    {option::kCrop, {"--crop", "\"crop\"", "crop="}},
+    {option::kScale, {"--scale", "\"scale\"", "scale="}},
+    {option::kMean, {"--mean", "\"mean\"", "mean="}},
+    {option::kStd, {"--std", "\"std\"", "std="}},
+    {option::kThreads, {"--threads", "\"threads\"", "threads="}},
+    {option::kTop, {"--top", "count", "top="}},
+    {option::kPartial, {"--partial", "\"partial\"", "partial="}},
+    {option::kConvertDType, {"--dtype", "\"dtype\"", "dtype="}},
+    {option::kConvertFormat, {"--to", "\"to\"", "to="}},
+    {option::kOnly, {"--only", "\"only\"", "only="}},
+    {option::kRuns, {"--runs", "\"runs\"", "runs="}},
+    {option::kProfile, {"--profile", "\"profile\"", "profile="}},
+    {option::kVerifyInputs, {"--input", "\"input\"", "*inputs or picture="}},
 };
 
 }  // namespace
@@ -31,6 +46,19 @@ std::string respelled(std::string message, FrontEnd front_end) {
     }
   }
   return message;
+}
+
+std::vector<std::string> respelled(std::vector<std::string> messages, FrontEnd front_end) {
+  for (std::string& message : messages) message = respelled(std::move(message), front_end);
+  return messages;
+}
+
+Report respelled(Report report, FrontEnd front_end) {
+  report.notes = respelled(std::move(report.notes), front_end);
+  for (Finding& finding : report.findings) {
+    finding.message = respelled(std::move(finding.message), front_end);
+  }
+  return report;
 }
 
 }  // namespace refcnn

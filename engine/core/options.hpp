@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace refcnn {
 
@@ -16,11 +17,28 @@ constexpr std::string_view kRaw = "LoadOptions::raw";
 constexpr std::string_view kLayout = "LoadOptions::layout";
 constexpr std::string_view kFormat = "LoadOptions::format";
 constexpr std::string_view kResize = "ImageSettings::resize";
+constexpr std::string_view kCrop = "ImageSettings::crop";
+constexpr std::string_view kScale = "ImageSettings::scale";
+constexpr std::string_view kMean = "ImageSettings::mean";
+constexpr std::string_view kStd = "ImageSettings::std";
+constexpr std::string_view kThreads = "ModelOptions::threads";
+constexpr std::string_view kTop = "SummaryOptions::top";
+constexpr std::string_view kVerifyInputs = "VerifyOptions::inputs";
+constexpr std::string_view kPartial = "VerifyOptions::partial";
+constexpr std::string_view kConvertDType = "ConvertOptions::dtype";
+constexpr std::string_view kConvertFormat = "ConvertOptions::format";
+constexpr std::string_view kOnly = "ConvertOptions::only";
+constexpr std::string_view kRuns = "BenchmarkOptions::runs";
+constexpr std::string_view kProfile = "BenchmarkOptions::profile";
 }  // namespace option
 
 enum class FrontEnd { kCommand, kC, kPython };
 
 /// `message` with each option under the name that the front end's user knows it by.
 std::string respelled(std::string message, FrontEnd front_end);
+std::vector<std::string> respelled(std::vector<std::string> messages, FrontEnd front_end);
+
+struct Report;
+Report respelled(Report report, FrontEnd front_end);
 
 }  // namespace refcnn

@@ -1,6 +1,8 @@
 #include "refcnn/tensor.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <mutex>
 
 #include "core/bytes.hpp"
@@ -17,6 +19,15 @@ void require_size(const Bytes& bytes, DType dtype, const Shape& shape) {
     fail("a {} tensor of shape {} takes {} bytes, but {} were given", dtype_name(dtype),
          shape_text(shape), wanted, bytes.view.size());
   }
+}
+
+/// The least and the greatest value of an integer type or of bool, as far as int64_t reaches.
+std::pair<int64_t, int64_t> castable_range(DType dtype) {
+  if (dtype == DType::kBool) return {0, 1};
+  const size_t unused_bits = 64 - 8 * dtype_size(dtype);
+  const int64_t most = std::numeric_limits<int64_t>::max() >> unused_bits;
+  if (dtype_name(dtype).starts_with("int")) return {-most - 1, most};
+  return {0, unused_bits > 0 ? 2 * most + 1 : most};
 }
 
 }  // namespace
@@ -60,43 +71,57 @@ std::span<const std::byte> Tensor::bytes() const {
   return storage_->bytes.view;
 }
 
-template <class T>
-std::span<const T> Tensor::values() const {
-  const DType wanted = std::is_same_v<T, float> ? DType::kFloat32 : DType::kFloat64;
-  if (dtype_ != wanted) {
-    fail("the tensor holds {}, not {}: cast it first", dtype_name(dtype_), dtype_name(wanted));
+const void* Tensor::aligned(DType dtype) const {
+  if (dtype_ != dtype) {
+    fail("the tensor holds {}, not {}: cast it first", dtype_name(dtype_), dtype_name(dtype));
   }
   const std::span<const std::byte> stored = bytes();
-  const void* elements = stored.data();
-  if (reinterpret_cast<std::uintptr_t>(elements) % alignof(T) != 0 && size_ > 0) {
-    const std::lock_guard lock(storage_->mutex);
-    if (storage_->aligned_copy.empty()) {
-      storage_->aligned_copy.resize(stored.size() / sizeof(double) + 1);
-      std::memcpy(storage_->aligned_copy.data(), stored.data(), stored.size());
-    }
-    elements = storage_->aligned_copy.data();
+  if (reinterpret_cast<std::uintptr_t>(stored.data()) % dtype_size(dtype) == 0 || size_ == 0) {
+    return stored.data();
   }
-  return {static_cast<const T*>(elements), static_cast<size_t>(size_)};
+  const std::lock_guard lock(storage_->mutex);
+  if (storage_->aligned_copy.empty()) {
+    storage_->aligned_copy.resize(stored.size() / sizeof(double) + 1);
+    std::memcpy(storage_->aligned_copy.data(), stored.data(), stored.size());
+  }
+  return storage_->aligned_copy.data();
 }
 
-template <class T>
-std::vector<T> Tensor::to_vector() const {
-  const std::byte* stored = bytes().data();
-  std::vector<T> result(size_);
-  convert_elements<T>(dtype_, stored, result);
-  return result;
+void Tensor::convert_to(DType dtype, void* out) const {
+  const std::span<const std::byte> stored = bytes();
+  const auto count = static_cast<size_t>(size_);
+  if (dtype == dtype_) {
+    std::copy(stored.begin(), stored.end(), static_cast<std::byte*>(out));
+  } else if (dtype == DType::kFloat32) {
+    convert_elements(dtype_, stored.data(), std::span(static_cast<float*>(out), count));
+  } else if (dtype == DType::kFloat64) {
+    convert_elements(dtype_, stored.data(), std::span(static_cast<double*>(out), count));
+  } else {
+    std::vector<int64_t> whole(count);
+    convert_elements<int64_t>(dtype_, stored.data(), whole);
+    const auto [least, most] = castable_range(dtype);
+    const size_t size = dtype_size(dtype);
+    for (size_t i = 0; i < count; ++i) {
+      if (whole[i] < least || whole[i] > most) {
+        fail("{} does not fit {}", whole[i], dtype_name(dtype));
+      }
+      std::memcpy(static_cast<std::byte*>(out) + i * size, &whole[i], size);  // Low bytes first.
+    }
+  }
 }
-
-template REFCNN_API std::span<const float> Tensor::values() const;
-template REFCNN_API std::span<const double> Tensor::values() const;
-template REFCNN_API std::vector<float> Tensor::to_vector() const;
-template REFCNN_API std::vector<double> Tensor::to_vector() const;
-template REFCNN_API std::vector<std::int64_t> Tensor::to_vector() const;
 
 Tensor Tensor::cast(DType dtype) const {
   if (dtype == dtype_) return *this;
   if (dtype == DType::kFloat64) return {shape_, to_vector<double>()};
   if (dtype == DType::kFloat32) return {shape_, to_vector<float>()};
+  if (!is_floating(dtype)) {
+    for (const double value : to_vector<double>()) {
+      if (value != std::trunc(value)) fail("{} does not fit {}", value, dtype_name(dtype));
+    }
+    std::vector<std::byte> whole(size_ * dtype_size(dtype));
+    convert_to(dtype, whole.data());
+    return {dtype, shape_, own_bytes(std::move(whole))};
+  }
   if (dtype != DType::kFloat16 && dtype != DType::kBFloat16) {
     fail("cannot cast to {}: choose float64, float32, float16 or bfloat16", dtype_name(dtype));
   }

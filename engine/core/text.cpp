@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <numeric>
 #include <utility>
 
@@ -50,6 +51,22 @@ std::string printable(std::string_view text) {
     result += length > 0 ? std::string(text.substr(0, length))
                          : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string unescaped_bytes(std::string_view text, std::string_view marker) {
+  const std::size_t length = marker.size() + 2;
+  std::string result;
+  while (!text.empty()) {
+    auto byte = static_cast<unsigned char>(text[0]);
+    unsigned char code = 0;
+    const bool escaped =
+        text.size() >= length && text.starts_with(marker) &&
+        std::from_chars(text.data() + marker.size(), text.data() + length, code, 16).ptr ==
+            text.data() + length;
+    result += static_cast<char>(escaped ? code : byte);
+    text.remove_prefix(escaped ? length : 1);
   }
   return result;
 }

@@ -11,6 +11,9 @@ namespace refcnn {
 /// that a terminal shows it and does not obey it.
 std::string printable(std::string_view text);
 
+/// `text` with each `marker` and the two hexadecimal digits after it turned into that byte.
+std::string unescaped_bytes(std::string_view text, std::string_view marker);
+
 /// "; did you mean 'x'?" for the candidate nearest to `name`, or nothing where none is near.
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
 

@@ -18,7 +18,7 @@ class ChangedGraph {
 
   bool has(NodeId id) const { return changed_.contains(id); }
 
-  void add(NodeId id, const Layer& layer) {
+  void add(NodeId id, const PortLayer& layer) {
     if (layer.given != nullptr) {
       changed_[id] = feed(prepared(*layer.given, layer.preparation));
       return;
@@ -61,10 +61,10 @@ class ChangedGraph {
 
 }  // namespace
 
-Array estimate(const QuickRun& run, const Replay& replay, const Stretch& stretch,
+Array estimate(const QuickRun& run, const Replay& replay, const Segment& segment,
                const Hypothesis& hypothesis, const Outcome& plain, double& work) {
   ChangedGraph graph(replay, plain);
-  for (const NodeId id : stretch) {
+  for (const NodeId id : segment) {
     const Node& node = replay.graph().nodes[id];
     const bool edited = edits(hypothesis, id);
     const auto is_changed = [&](NodeId input) { return graph.has(input); };
@@ -72,7 +72,7 @@ Array estimate(const QuickRun& run, const Replay& replay, const Stretch& stretch
     graph.add(id, replay.layer(id, hypothesis));
     work += node.inputs.empty() ? replay.work_of(id) : quick_work_of(replay.graph(), node, edited);
   }
-  return graph.has(stretch.back()) ? graph.run(run, stretch.back()) : plain.result();
+  return graph.has(segment.back()) ? graph.run(run, segment.back()) : plain.result();
 }
 
 }  // namespace refcnn::verify

@@ -1,4 +1,4 @@
-// A stretch with mistakes, in float32 on a faster back end than the reference.
+// A segment with mistakes, in float32 on a faster back end than the reference.
 //
 // Nearly all hypotheses are far off, and an estimate shows that in a tenth of the time. It only
 // ever rules one out: what is named has been replayed on the reference.
@@ -12,7 +12,7 @@ namespace refcnn::verify {
 using QuickRun = std::function<Tensor(Graph, const std::vector<Tensor>& inputs)>;
 
 /// As Replay::rerun(). No layer may round its activations, which a graph cannot express.
-Array estimate(const QuickRun& run, const Replay& replay, const Stretch& stretch,
+Array estimate(const QuickRun& run, const Replay& replay, const Segment& segment,
                const Hypothesis& hypothesis, const Outcome& plain, double& work);
 
 }  // namespace refcnn::verify

@@ -55,15 +55,15 @@ int rank_of(const Hypothesis& hypothesis, bool single, double error) {
 
 }  // namespace
 
-std::vector<Candidate> candidates_for(const Replay& replay, const Stretch& stretch, double error) {
+std::vector<Candidate> candidates_for(const Replay& replay, const Segment& segment, double error) {
   // At an input the choices are the causes. Elsewhere they are the op kinds, for one cause.
   std::map<std::string, std::map<std::string, Choice>> families;
   std::vector<Candidate> singles;
   for (const Mistake& mistake : catalogue()) {
     std::map<std::string, Hypothesis> by_kind;
-    for (const NodeId id : stretch) {
+    for (const NodeId id : segment) {
       const Edit edit{id, &mistake, mistake.guess};
-      if ((mistake.solve != nullptr && id != stretch.back()) || !applies(replay, edit)) continue;
+      if ((mistake.solve != nullptr && id != segment.back()) || !applies(replay, edit)) continue;
       const Node& node = replay.graph().nodes[id];
       if (std::holds_alternative<Input>(node.op) && !mistake.spans_kinds) {
         families["input " + node.name][mistake.cause].push_back({edit});
@@ -75,7 +75,7 @@ std::vector<Candidate> candidates_for(const Replay& replay, const Stretch& stret
     const std::string family = mistake.cause + (mistake.mixes ? "" : std::to_string(1000 + index));
     for (const auto& [kind, edits] : by_kind) {
       families[family][kind].push_back(edits);
-      if (edits.size() == 1 || (mistake.spans_kinds && stretch.size() > 8)) continue;
+      if (edits.size() == 1 || (mistake.spans_kinds && segment.size() > 8)) continue;
       for (const Edit& edit : edits) singles.push_back({{edit}, rank_of({edit}, true, error)});
     }
   }
@@ -96,10 +96,10 @@ std::vector<Candidate> candidates_for(const Replay& replay, const Stretch& stret
   return candidates;
 }
 
-Hypothesis repeated(const Replay& replay, const Stretch& stretch, const Hypothesis& earlier) {
+Hypothesis repeated(const Replay& replay, const Segment& segment, const Hypothesis& earlier) {
   const auto kind = [&](NodeId id) { return op_name(replay.graph().nodes[id].op); };
   Hypothesis hypothesis;
-  for (const NodeId id : stretch) {
+  for (const NodeId id : segment) {
     std::set<std::string> causes;
     for (auto edit = earlier.rbegin(); edit != earlier.rend(); ++edit) {
       const Edit again{id, edit->mistake, edit->constants};

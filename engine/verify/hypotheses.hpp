@@ -1,4 +1,4 @@
-// What is worth trying in a stretch that fails.
+// What is worth trying in a segment that fails.
 #pragma once
 
 #include "verify/replay.hpp"
@@ -13,9 +13,9 @@ struct Candidate {
 
 /// Each mistake in single layers and in every layer of any subset of the op kinds, and the
 /// combinations at an input; the likeliest first. `error` is the port's, relative to its values.
-std::vector<Candidate> candidates_for(const Replay& replay, const Stretch& stretch, double error);
+std::vector<Candidate> candidates_for(const Replay& replay, const Segment& segment, double error);
 
-/// The mistakes that a port made in earlier layers, made wherever they can be in this stretch.
-Hypothesis repeated(const Replay& replay, const Stretch& stretch, const Hypothesis& earlier);
+/// The mistakes that a port made in earlier layers, made wherever they can be in this segment.
+Hypothesis repeated(const Replay& replay, const Segment& segment, const Hypothesis& earlier);
 
 }  // namespace refcnn::verify

@@ -12,7 +12,7 @@ using Text = std::string;
 /// A mistake in an input that is laid out like a picture.
 template <class Change>
 auto in_picture(Change change) {
-  return [change](Layer& layer, const Constants& constants) -> Text {
+  return [change](PortLayer& layer, const Constants& constants) -> Text {
     if (layer.given == nullptr || layer.given->colours() == 0) return {};
     return change(layer.preparation, *layer.given, constants);
   };
@@ -128,7 +128,7 @@ void add_input_mistakes(std::vector<Mistake>& mistakes) {
          return rescale(port, input, fitted[0]);
        }),
        .guess = {2},
-       .right_value = [](const Layer& /*layer*/) { return 1.0; },
+       .right_value = [](const PortLayer& /*layer*/) { return 1.0; },
        .rare = true},
       normalization({0}, {1}, false),
       normalization({0}, {}, true),

@@ -13,19 +13,19 @@ namespace refcnn::verify {
 namespace {
 
 using Text = std::string;
-using Make = std::function<Text(Layer&, const Constants&)>;
+using Make = std::function<Text(PortLayer&, const Constants&)>;
 
 /// A mistake in a layer whose op is one of `Ops`. `change` takes the op, and may take the layer
 /// and then the fitted constant.
 template <class... Ops, class Change>
 Make in(Change change) {
-  return [change](Layer& layer, const Constants& constants) {
+  return [change](PortLayer& layer, const Constants& constants) {
     Text message;
     const auto visit = [&]<class T>(T* op) {
       if (op == nullptr || !message.empty()) return;
       if constexpr (std::is_invocable_v<Change, T&>) {
         message = change(*op);
-      } else if constexpr (std::is_invocable_v<Change, T&, Layer&>) {
+      } else if constexpr (std::is_invocable_v<Change, T&, PortLayer&>) {
         message = change(*op, layer);
       } else {
         message = change(*op, layer, constants[0]);
@@ -100,7 +100,7 @@ Text flip_kernel(ConvOp& op) {
 enum class Side { kSame, kShifted, kMirrored };
 
 Make padding_side(Side side) {
-  return in<Conv, Pool>([side]<class T>(T& op, Layer& layer) -> Text {
+  return in<Conv, Pool>([side]<class T>(T& op, PortLayer& layer) -> Text {
     const size_t axes = op.stride.size();
     Shape kernel;
     if constexpr (std::is_same_v<T, Conv>) {
@@ -143,7 +143,7 @@ Make padding_mode(PadMode mode) {
   });
 }
 
-Text flatten_channels_last(Reshape& /*op*/, Layer& layer) {
+Text flatten_channels_last(Reshape& /*op*/, PortLayer& layer) {
   const Shape& input = layer.input_shape;
   if (input.size() < 3 || layer.node->shape.size() > 2 || input[1] == 1 ||
       element_count(input, 2, std::ssize(input)) == 1) {
@@ -153,7 +153,7 @@ Text flatten_channels_last(Reshape& /*op*/, Layer& layer) {
   return "it flattens with the channels last; the next layer's weights expect them first.";
 }
 
-double own_epsilon(const Layer& layer) {
+double own_epsilon(const PortLayer& layer) {
   if (const auto* op = std::get_if<GroupNorm>(&layer.op)) return op->eps;
   if (const auto* op = std::get_if<LayerNorm>(&layer.op)) return op->eps;
   return std::get<BatchNorm>(layer.op).eps;
@@ -178,7 +178,7 @@ Make dividing_by(double (*divisor)(double, double), const char* message) {
 }
 
 /// A group norm over each channel, with the samples side by side.
-Text batch_statistics(BatchNorm& op, Layer& layer) {
+Text batch_statistics(BatchNorm& op, PortLayer& layer) {
   Shape shape = layer.input_shape;
   if (element_count(shape) == shape[1]) return {};
   const GroupNorm norm{op.weight, op.bias, shape[1], op.eps};
@@ -198,7 +198,7 @@ bool is_padded(const Pool& op) {
   return *std::max_element(op.padding.begin(), op.padding.end()) > 0;
 }
 
-Text pad_maximum_with_zero(Pool& op, Layer& layer) {
+Text pad_maximum_with_zero(Pool& op, PortLayer& layer) {
   if (op.kind != Pool::kMax || !is_padded(op)) return {};
   const auto middle = op.padding.begin() + std::ssize(op.stride);
   layer.before.emplace_back(Pad{{op.padding.begin(), middle}, {middle, op.padding.end()}});
@@ -220,7 +220,7 @@ Text round_size_otherwise(Pool& op) {
 }
 
 template <class ActivationOp>
-Text skip_activation(ActivationOp& op, Layer& layer) {
+Text skip_activation(ActivationOp& op, PortLayer& layer) {
   if constexpr (std::is_same_v<ActivationOp, Unary>) {
     if (op.kind == Unary::kIdentity || op.kind > Unary::kSoftplus) return {};
   }
@@ -243,14 +243,14 @@ Make activation(Unary::Kind from, Unary to) {
 
 Mistake other_slope(Unary::Kind kind) {
   return {.cause = "activation-variant",
-          .make = in<Unary>([kind](Unary& op, Layer& /*layer*/, double slope) -> Text {
+          .make = in<Unary>([kind](Unary& op, PortLayer& /*layer*/, double slope) -> Text {
             if (op.kind != kind) return {};
             const double own = std::exchange(op, Unary{Unary::kLeakyRelu, slope}).alpha;
             return fmt::format("negative values get a slope of {}; the model uses {}.",
                                number_text(slope), number_text(own));
           }),
           .guess = {0.01},
-          .right_value = [](const Layer& layer) { return std::get<Unary>(layer.op).alpha; },
+          .right_value = [](const PortLayer& layer) { return std::get<Unary>(layer.op).alpha; },
           .rare = kind == Unary::kRelu};
 }
 
@@ -276,7 +276,7 @@ Text antialias_otherwise(Resize& op) {
 }
 
 Make keeping_operand(size_t kept) {
-  return in<Binary>([kept](Binary& op, Layer& layer) -> Text {
+  return in<Binary>([kept](Binary& op, PortLayer& layer) -> Text {
     if (op.kind != Binary::kAdd) return {};
     layer.only_input = kept;
     layer.op = Unary{};
@@ -313,7 +313,7 @@ std::vector<Mistake> all_mistakes() {
       {"flatten-order", in<Reshape>(flatten_channels_last)},
       {.cause = "batchnorm-epsilon",
        .make = in<BatchNorm, GroupNorm, LayerNorm>(
-           [](auto& op, Layer& /*layer*/, double eps) { return other_epsilon(op, eps); }),
+           [](auto& op, PortLayer& /*layer*/, double eps) { return other_epsilon(op, eps); }),
        .guess = {1e-3},
        .right_value = own_epsilon},
       {.cause = "batchnorm-epsilon",
@@ -331,7 +331,7 @@ std::vector<Mistake> all_mistakes() {
       {"avgpool-padding-count", in<Pool>(count_padding_otherwise)},
       {"ceil-mode", in<Pool>(round_size_otherwise)},
       {"activation-missing",
-       in<Unary, PRelu>([](auto& op, Layer& layer) { return skip_activation(op, layer); })},
+       in<Unary, PRelu>([](auto& op, PortLayer& layer) { return skip_activation(op, layer); })},
       other_slope(Unary::kLeakyRelu),
       other_slope(Unary::kRelu),
       {"activation-variant", activation(Unary::kRelu6, {Unary::kRelu})},

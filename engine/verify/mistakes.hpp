@@ -10,7 +10,7 @@
 namespace refcnn::verify {
 
 /// What a port computes for one node of the graph.
-struct Layer {
+struct PortLayer {
   const Node* node = nullptr;
   /// The shape of its first input in the model.
   Shape input_shape;
@@ -40,12 +40,12 @@ using Constants = std::vector<double>;
 struct Mistake {
   std::string cause;
   /// Changes the layer and says what the port does; empty where the mistake cannot be made there.
-  std::function<std::string(Layer&, const Constants&)> make;
+  std::function<std::string(PortLayer&, const Constants&)> make;
 
   /// The first guess at the constants that are fitted.
   Constants guess;
   /// For one constant: the value with which the layer is right.
-  double (*right_value)(const Layer&) = nullptr;
+  double (*right_value)(const PortLayer&) = nullptr;
   /// For several: finds them from the layer's output with the guess, and the port's.
   Constants (*solve)(const Array& guessed, const Array& actual) = nullptr;
 

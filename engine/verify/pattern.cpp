@@ -236,7 +236,7 @@ std::string describe_pattern(const Array& expected, const Array& actual, const A
   return Pattern(expected, actual, tolerance).describe();
 }
 
-Maps maps_around(const Array& expected, const Array& actual, int64_t index) {
+ErrorMaps maps_around(const Array& expected, const Array& actual, int64_t index) {
   constexpr int64_t kLargestSide = 256;
   const Shape& shape = expected.shape;
   const size_t rank = shape.size();
@@ -248,7 +248,7 @@ Maps maps_around(const Array& expected, const Array& actual, int64_t index) {
         std::min(expected.size(), std::max<int64_t>(16, std::llround(std::sqrt(expected.size()))));
     rows = ceil_div(expected.size(), columns);
   }
-  Maps maps{.height = std::min(rows, kLargestSide), .width = std::min(columns, kLargestSide)};
+  ErrorMaps maps{.height = std::min(rows, kLargestSide), .width = std::min(columns, kLargestSide)};
   const int64_t plane = index - index % (rows * columns);
   const int64_t top =
       std::clamp<int64_t>((index - plane) / columns - maps.height / 2, 0, rows - maps.height);

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "refcnn/report.hpp"
 #include "reference/array.hpp"
-#include "verify/report.hpp"
 
 namespace refcnn::verify {
 
@@ -12,6 +12,6 @@ namespace refcnn::verify {
 std::string describe_pattern(const Array& expected, const Array& actual, const Array& tolerance);
 
 /// The plane that holds the element at `index`.
-Maps maps_around(const Array& expected, const Array& actual, int64_t index);
+ErrorMaps maps_around(const Array& expected, const Array& actual, int64_t index);
 
 }  // namespace refcnn::verify

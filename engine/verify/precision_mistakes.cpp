@@ -27,8 +27,8 @@ void round_weights(Op& op, const FloatFormat& format, bool all) {
 /// `everywhere` is a whole network in the narrow type, biases and statistics included. Otherwise
 /// only convolutions and matrix products are, and their biases stay as they are.
 Mistake narrowed(const FloatFormat& format, int rounded, bool everywhere, bool rare) {
-  const auto make = [=](Layer& layer, const Constants& /*constants*/) -> std::string {
-    if (!everywhere && !is_product(layer.op)) return {};
+  const auto make = [=](PortLayer& layer, const Constants& /*constants*/) -> std::string {
+    if (!layer.node->element.is_real() || (!everywhere && !is_product(layer.op))) return {};
     if (rounded == kWeights && weights_of(layer.op).empty()) return {};
     if (rounded & kWeights) round_weights(layer.op, format, everywhere);
     if (rounded & kInputs) layer.input_format = format;

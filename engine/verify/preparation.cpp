@@ -71,7 +71,8 @@ Array prepared(const GivenInput& input, const Preparation& preparation) {
   const auto own_std = [&](int64_t i) { return of_channel(input.settings.std, channel(i), 1); };
   const auto own_mean = [&](int64_t i) { return -black[i % black.size()] * own_std(i); };
 
-  for (int64_t i = 0; i < x.size(); ++i) x[i] = x[i] * own_std(i) + own_mean(i);
+  const auto [step, zero] = input.element.quantization.value_or(Quantization{});
+  for (int64_t i = 0; i < x.size(); ++i) x[i] = (x[i] - zero) * step * own_std(i) + own_mean(i);
   if (preparation.resize) {
     x = resized_otherwise(input, *preparation.resize, preparation.resizes_bytes, x.shape);
   }
@@ -79,6 +80,9 @@ Array prepared(const GivenInput& input, const Preparation& preparation) {
   for (int64_t i = 0; i < x.size(); ++i) {
     x[i] = (x[i] * preparation.factor - of_channel(preparation.mean, channel(i), own_mean(i))) /
            of_channel(preparation.std, channel(i), own_std(i));
+  }
+  if (!input.element.is_real()) {
+    for (double& value : x.values) value = std::round(value / step) + zero;
   }
   if (preparation.swaps_after) x = channels_reversed(x);
   if (input.channels_last != preparation.other_layout) x = applied(Permute{{0, 2, 3, 1}}, x);
@@ -89,7 +93,8 @@ Array prepared(const GivenInput& input, const Preparation& preparation) {
 double pixel_step(const GivenInput& input, const Preparation& preparation) {
   const std::vector<double>& std = preparation.std.empty() ? input.settings.std : preparation.std;
   const double least = std.empty() ? 1 : *std::min_element(std.begin(), std.end());
-  return std::abs(input.settings.scale.value_or(kUsualScale) * preparation.factor / least);
+  const double step = input.element.quantization.value_or(Quantization{}).scale;
+  return std::abs(input.settings.scale.value_or(kUsualScale) * preparation.factor / least / step);
 }
 
 }  // namespace refcnn::verify

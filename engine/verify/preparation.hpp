@@ -15,6 +15,8 @@ struct GivenInput {
   /// What the tensor was made from, where that is known.
   std::optional<Image> picture;
   bool channels_last = false;
+  /// How the tensor stores the values that the settings give.
+  ElementType element;
 
   /// 1 or 3 where the input is laid out like a picture, and otherwise 0.
   int64_t colours() const;

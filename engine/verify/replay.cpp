@@ -12,25 +12,32 @@
 namespace refcnn::verify {
 namespace {
 
-using Operands = std::vector<const Signal*>;
+using Operands = std::vector<const NoisyValue*>;
+
+/// Whether the least change in its input can change its output by a whole step.
+bool jumps(const Op& op, const Array& output) {
+  constexpr std::string_view kSteps[] = {"floor",        "ceil", "round",    "trunc",
+                                         "floor_divide", "fmod", "remainder"};
+  return !output.element.is_real() || std::ranges::count(kSteps, op_name(op)) > 0;
+}
 
 /// Runs one layer: its value alone, or with its noisy copies too.
 class LayerRun {
  public:
-  LayerRun(const Layer& layer, NodeId id, bool noisy)
+  LayerRun(const PortLayer& layer, NodeId id, bool noisy)
       : layer_(layer), noisy_(noisy), seed_(static_cast<std::uint64_t>(id) << 16) {}
 
   /// With a `bound`, the last op's rounding goes there and not into the copies.
-  Signal operator()(Operands operands, Array* bound = nullptr) {
+  NoisyValue operator()(Operands operands, Array* bound = nullptr) {
     if (layer_.only_input) operands = {operands[*layer_.only_input]};
-    std::vector<Signal> narrowed(layer_.input_format ? operands.size() : 0);
+    std::vector<NoisyValue> narrowed(layer_.input_format ? operands.size() : 0);
     for (size_t i = 0; i < narrowed.size(); ++i) {
-      narrowed[i] = noisy_ ? *operands[i] : Signal{operands[i]->value};
+      narrowed[i] = noisy_ ? *operands[i] : NoisyValue{operands[i]->value};
       narrow(narrowed[i], *layer_.input_format);
       operands[i] = &narrowed[i];
     }
     std::vector<Op> ops = layer_.ops();
-    Signal y;
+    NoisyValue y;
     for (Op& op : ops) {
       Array* last = &op == &ops.back() ? bound : nullptr;
       y = layer_.given != nullptr ? input(last) : step(op, operands, last);
@@ -44,15 +51,21 @@ class LayerRun {
   }
 
  private:
-  Signal input(Array* bound) {
-    Signal x{prepared(*layer_.given, layer_.preparation)};
+  NoisyValue input(Array* bound) {
+    NoisyValue x{prepared(*layer_.given, layer_.preparation)};
+    x.value.element = layer_.node->element;
     if (!noisy_) return x;
+    if (!x.value.element.is_real() && !layer_.preparation.resize) {
+      account(x, {Array(x.value.shape)}, bound);
+      return x;
+    }
     // Subtracting the mean leaves small values with the error of large ones.
     Rounding rounding = rounding_in(Array(x.value.shape, largest_magnitude(x.value.values)), 16);
-    const Storage storage(layer_.given->tensor);
-    for (int64_t i = 0; i < x.value.size(); ++i) {
-      rounding.bound[i] += storage.uncertainty(x.value[i]);
-      rounding.deviation[i] += storage.uncertainty(x.value[i]);
+    if (!layer_.given->picture && layer_.preparation.is_right()) {
+      // A tensor is exactly what the port was given, however few digits its file shows.
+      rounding.deviation = x.value;
+      for (double& value : rounding.deviation.values) value = std::abs(value - float(value));
+      if (largest_magnitude(rounding.deviation.values) == 0) rounding.deviation = {};
     }
     if (layer_.preparation.resize) {
       // Positions in float32, or fixed-point weights and a tie between two bytes.
@@ -65,11 +78,11 @@ class LayerRun {
     return x;
   }
 
-  Signal step(Op& op, const Operands& operands, Array* bound) {
+  NoisyValue step(Op& op, const Operands& operands, Array* bound) {
     std::vector<Shape> shapes;
     std::vector<const Array*> values;
     bool exact = true;
-    for (const Signal* operand : operands) {
+    for (const NoisyValue* operand : operands) {
       shapes.push_back(operand->value.shape);
       values.push_back(&operand->value);
       exact &= operand->noisy.empty();
@@ -77,7 +90,7 @@ class LayerRun {
     const Shape shape = resolve(op, shapes);
     if (!noisy_) return {evaluate(op, values, shape)};
 
-    Signal y{{}, std::vector<Array>(exact ? 0 : kCopies)};
+    NoisyValue y{{}, std::vector<Array>(exact ? 0 : kCopies)};
     Rounding rounding;
     parallel_for(1 + y.noisy.size(), [&](size_t job) {
       if (job == 0) {
@@ -86,9 +99,11 @@ class LayerRun {
         return;
       }
       std::vector<const Array*> copies;
-      for (const Signal* operand : operands) copies.push_back(&operand->copy(job - 1));
+      for (const NoisyValue* operand : operands) copies.push_back(&operand->copy(job - 1));
       y.noisy[job - 1] = evaluate(op, copies, shape);
     });
+    if (jumps(op, y.value)) y.noisy.clear();
+    add_flipped_copies(y, op, operands);
     if (const auto* norm = std::get_if<BatchNorm>(&op); norm != nullptr && !exact) {
       add_folding(rounding, *norm, layer_.input_terms);
     }
@@ -96,7 +111,28 @@ class LayerRun {
     return y;
   }
 
-  void account(Signal& y, Rounding rounding, Array* bound) {
+  static void add_flipped_copies(NoisyValue& y, const Op& op, const Operands& operands) {
+    const bool decides = jumps(op, y.value);
+    const auto may_flip = [&](const NoisyValue* operand) {
+      return !operand->flipped.empty() || (decides && !operand->noisy.empty());
+    };
+    if (std::ranges::none_of(operands, may_flip)) return;
+    y.flipped.resize(kFlippedCopies);
+    parallel_for(kFlippedCopies, [&](size_t index) {
+      std::vector<Array> extremes;
+      extremes.reserve(operands.size());
+      std::vector<const Array*> copies;
+      for (const NoisyValue* operand : operands) {
+        copies.push_back(decides ? &extremes.emplace_back(operand->extreme_copy(index))
+                                 : &operand->flipped_copy(index));
+      }
+      y.flipped[index] = evaluate(op, copies, y.value.shape);
+    });
+    const auto is_unchanged = [&](const Array& copy) { return copy.values == y.value.values; };
+    if (std::ranges::all_of(y.flipped, is_unchanged)) y.flipped.clear();
+  }
+
+  void account(NoisyValue& y, Rounding rounding, Array* bound) {
     if (bound != nullptr) {
       *bound = std::move(rounding.bound);
     } else if (rounding.deviation.size() > 0) {
@@ -105,15 +141,16 @@ class LayerRun {
   }
 
   /// A value that is a little uncertain may round either way, so it becomes much more so.
-  void narrow(Signal& signal, const FloatFormat& format) {
-    for (double& value : signal.value.values) value = format.rounded(value);
-    if (signal.noisy.empty()) return;
-    Array deviation = signal.value;
+  void narrow(NoisyValue& uncertain, const FloatFormat& format) {
+    if (!uncertain.value.element.is_real()) return;
+    for (double& value : uncertain.value.values) value = format.rounded(value);
+    if (uncertain.noisy.empty()) return;
+    Array deviation = uncertain.value;
     for (double& value : deviation.values) value = 0.3 * format.spacing(value);
-    add_noise(signal, deviation, ++seed_);
+    add_noise(uncertain, deviation, ++seed_);
   }
 
-  const Layer& layer_;
+  const PortLayer& layer_;
   bool noisy_;
   std::uint64_t seed_;
 };
@@ -140,7 +177,7 @@ Replay::Replay(const Graph& graph, const GivenInputs& inputs)
   }
 }
 
-Stretch Replay::stretch_to(NodeId target) const {
+Segment Replay::segment_to(NodeId target) const {
   std::set<NodeId> found = {target};
   for (std::vector<NodeId> open = {target}; !open.empty();) {
     const Node& node = graph_.nodes[open.back()];
@@ -152,22 +189,22 @@ Stretch Replay::stretch_to(NodeId target) const {
   return {found.begin(), found.end()};
 }
 
-bool Replay::can_run(const Stretch& stretch) const {
-  return std::none_of(stretch.begin(), stretch.end(), [&](NodeId id) {
+bool Replay::can_run(const Segment& segment) const {
+  return std::none_of(segment.begin(), segment.end(), [&](NodeId id) {
     return std::holds_alternative<Input>(graph_.nodes[id].op) && !inputs_.contains(id);
   });
 }
 
-bool Replay::is_doubtful(const Stretch& stretch) const {
-  const std::map<NodeId, int> reads = reads_in(stretch);
+bool Replay::is_doubtful(const Segment& segment) const {
+  const std::map<NodeId, int> reads = reads_in(segment);
   return std::any_of(reads.begin(), reads.end(),
                      [&](const auto& read) { return bool(doubtful_[read.first]); });
 }
 
-Layer Replay::layer(NodeId id, const Hypothesis& hypothesis,
-                    std::vector<std::string>* messages) const {
+PortLayer Replay::layer(NodeId id, const Hypothesis& hypothesis,
+                        std::vector<std::string>* messages) const {
   const Node& node = graph_.nodes[id];
-  Layer layer{.node = &node, .op = node.op};
+  PortLayer layer{.node = &node, .op = node.op};
   if (!node.inputs.empty()) {
     const Node& input = graph_.nodes[node.inputs[0]];
     layer.input_shape = input.shape;
@@ -182,34 +219,35 @@ Layer Replay::layer(NodeId id, const Hypothesis& hypothesis,
   return layer;
 }
 
-Outcome Replay::run(const Stretch& stretch, const Hypothesis& hypothesis, bool bounded) const {
+Outcome Replay::run(const Segment& segment, const Hypothesis& hypothesis, bool bounded) const {
   Outcome outcome;
   std::vector<int> unread = readers_;
-  for (const NodeId id : stretch) {
-    Array* bound = bounded && id == stretch.back() ? &outcome.bound : nullptr;
-    const Layer edited = layer(id, hypothesis);
-    Signal y = LayerRun(edited, id, bounded)(operands(id, outcome.values), bound);
+  for (const NodeId id : segment) {
+    Array* bound = bounded && id == segment.back() ? &outcome.bound : nullptr;
+    const PortLayer edited = layer(id, hypothesis);
+    NoisyValue y = LayerRun(edited, id, bounded)(operands(id, outcome.values), bound);
     if (bound != nullptr) add_spread(*bound, y);
     outcome.values[id] = std::move(y);
     for (const NodeId input : graph_.nodes[id].inputs) {
       if (--unread[input] == 0 && outcome.values.contains(input)) {
         outcome.values[input].noisy.clear();
+        outcome.values[input].flipped.clear();
       }
     }
   }
   return outcome;
 }
 
-Array Replay::rerun(const Stretch& stretch, const Hypothesis& hypothesis, const Outcome& plain,
+Array Replay::rerun(const Segment& segment, const Hypothesis& hypothesis, const Outcome& plain,
                     double& work) const {
-  std::map<NodeId, Signal> changed;
-  std::map<NodeId, int> unread = reads_in(stretch);
-  for (const NodeId id : stretch) {
+  std::map<NodeId, NoisyValue> changed;
+  std::map<NodeId, int> unread = reads_in(segment);
+  for (const NodeId id : segment) {
     const std::vector<NodeId>& inputs = graph_.nodes[id].inputs;
     const auto is_changed = [&](NodeId input) { return changed.contains(input); };
     if (edits(hypothesis, id) || std::any_of(inputs.begin(), inputs.end(), is_changed)) {
-      const Layer edited = layer(id, hypothesis);
-      Signal y = LayerRun(edited, id, false)(operands(id, changed, &plain));
+      const PortLayer edited = layer(id, hypothesis);
+      NoisyValue y = LayerRun(edited, id, false)(operands(id, changed, &plain));
       work += work_of(id);
       if (!is_same(y.value, plain.values.at(id).value)) changed[id] = std::move(y);
     }
@@ -217,8 +255,8 @@ Array Replay::rerun(const Stretch& stretch, const Hypothesis& hypothesis, const 
       if (--unread[input] == 0) changed.erase(input);
     }
   }
-  if (!changed.contains(stretch.back())) return plain.result();
-  return std::move(changed[stretch.back()].value);
+  if (!changed.contains(segment.back())) return plain.result();
+  return std::move(changed[segment.back()].value);
 }
 
 Hypothesis Replay::effective(const Hypothesis& hypothesis, const Outcome& outcome) const {
@@ -228,8 +266,8 @@ Hypothesis Replay::effective(const Hypothesis& hypothesis, const Outcome& outcom
     without.erase(without.begin() + static_cast<std::ptrdiff_t>(i));
     const NodeId id = kept[i].node;
     try {
-      const Layer edited = layer(id, without);
-      const Signal y = LayerRun(edited, id, false)(operands(id, outcome.values));
+      const PortLayer edited = layer(id, without);
+      const NoisyValue y = LayerRun(edited, id, false)(operands(id, outcome.values));
       if (is_same(y.value, outcome.values.at(id).value)) kept = std::move(without);
     } catch (const Error&) {
       // The shapes fit only with this edit, so it stays.
@@ -256,20 +294,21 @@ double Replay::work_of(NodeId id) const {
   return work;
 }
 
-void Replay::settle(const Stretch& stretch, Outcome outcome, bool doubtful) {
-  for (auto& [id, signal] : outcome.values) set(id, std::move(signal), doubtful);
-  for (const auto& [id, reads] : reads_in(stretch)) {
+void Replay::settle(const Segment& segment, Outcome outcome, bool doubtful) {
+  for (auto& [id, uncertain] : outcome.values) set(id, std::move(uncertain), doubtful);
+  for (const auto& [id, reads] : reads_in(segment)) {
     if ((readers_[id] -= reads) == 0) known_.erase(id);
   }
 }
 
-void Replay::set(NodeId id, Signal signal, bool doubtful) {
-  if (readers_[id] > 0) known_[id] = std::move(signal);
+void Replay::set(NodeId id, NoisyValue uncertain, bool doubtful) {
+  if (readers_[id] > 0) known_[id] = std::move(uncertain);
   doubtful_[id] = doubtful;
 }
 
-std::vector<const Signal*> Replay::operands(NodeId id, const std::map<NodeId, Signal>& values,
-                                            const Outcome* fallback) const {
+std::vector<const NoisyValue*> Replay::operands(NodeId id,
+                                                const std::map<NodeId, NoisyValue>& values,
+                                                const Outcome* fallback) const {
   Operands found;
   for (const NodeId input : graph_.nodes[id].inputs) {
     const bool falls_back = fallback != nullptr && fallback->values.contains(input);
@@ -281,9 +320,9 @@ std::vector<const Signal*> Replay::operands(NodeId id, const std::map<NodeId, Si
   return found;
 }
 
-std::map<NodeId, int> Replay::reads_in(const Stretch& stretch) const {
+std::map<NodeId, int> Replay::reads_in(const Segment& segment) const {
   std::map<NodeId, int> reads;
-  for (const NodeId id : stretch) {
+  for (const NodeId id : segment) {
     for (const NodeId input : graph_.nodes[id].inputs) ++reads[input];
   }
   return reads;

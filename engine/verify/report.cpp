@@ -1,25 +1,48 @@
-#include "verify/report.hpp"
+#include "refcnn/report.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "verify/wording.hpp"
 
 namespace refcnn::verify {
 
+namespace {
+
+/// For a trace in which nothing is wrong, but an output is missing.
+std::string partial_verdict(const Report& report) {
+  std::string text = report.last_confirmed.empty()
+                         ? "The trace shows nothing about the port."
+                         : fmt::format("No mistake was found as far as {}.", report.last_confirmed);
+  constexpr size_t kMostNamed = 3;
+  for (const auto& [layer, reason] :
+       std::span(report.missing).first(std::min(report.missing.size(), kMostNamed))) {
+    text += fmt::format(" The output {} was not checked: {}.", layer, reason);
+  }
+  if (report.missing.size() > kMostNamed) {
+    text += fmt::format(" Nor were {} more outputs.", report.missing.size() - kMostNamed);
+  }
+  return text;
+}
+
+}  // namespace
+
 std::string verdict_of(const Report& report) {
   const size_t count = report.layers.size();
-  const auto failed = std::count_if(report.layers.begin(), report.layers.end(),
-                                    [](const LayerResult& layer) { return !layer.ok; });
-  if (failed == 0) {
-    return fmt::format("The port is right: {} only by rounding.",
-                       count == 1 ? "the one layer compared differs"
-                                  : fmt::format("all {} layers compared differ", count));
+  const auto failed = std::ranges::count(report.layers, false, &LayerResult::ok);
+  if (failed > 0) {
+    return fmt::format(
+        "The port is wrong in {} of {} layer{} compared. The first to go wrong is {}.", failed,
+        count, count == 1 ? "" : "s", report.findings.front().layer);
   }
-  return fmt::format("The port is wrong in {} of {} layer{} compared. The first to go wrong is {}.",
-                     failed, count, count == 1 ? "" : "s", report.findings.front().layer);
+  if (!report.complete()) return partial_verdict(report);
+  return fmt::format("The port is right{}: {} only by rounding.",
+                     report.trusted.empty() ? "" : " after " + listed(report.trusted, 3),
+                     count == 1 ? "the one layer compared differs"
+                                : fmt::format("all {} layers compared differ", count));
 }
 
 std::string fast_path_verdict(const Report& report) {
@@ -52,6 +75,10 @@ std::vector<Finding> grouped_findings(const Report& report) {
   return groups;
 }
 
+}  // namespace refcnn::verify
+
+namespace refcnn {
+
 std::string report_text(const Report& report) {
   size_t width = 5;
   for (const LayerResult& layer : report.layers) {
@@ -64,9 +91,10 @@ std::string report_text(const Report& report) {
                         layer.max_abs_error, layer.error_over_bound, layer.ok ? "ok" : "WRONG");
   }
   text += "\n";
-  if (const std::string fast = fast_path_verdict(report); !fast.empty()) text += fast + "\n";
-  text += printable(verdict_of(report)) + "\n";
-  for (const Finding& group : grouped_findings(report)) {
+  if (const std::string fast = verify::fast_path_verdict(report); !fast.empty())
+    text += fast + "\n";
+  text += printable(verify::verdict_of(report)) + "\n";
+  for (const Finding& group : verify::grouped_findings(report)) {
     text += fmt::format("\n{}: {} [{}]\n", printable(group.layer), printable(group.message),
                         group.cause);
   }
@@ -90,12 +118,15 @@ std::string report_json(const Report& report) {
     findings.push_back(
         {{"layer", finding.layer}, {"cause", finding.cause}, {"message", finding.message}});
   }
-  const Json json = {{"ok", report.ok()},
-                     {"layers", results(report.layers)},
-                     {"findings", findings},
-                     {"fast_path", results(report.fast_path)},
+  Json missing = Json::array();
+  for (const MissingOutput& output : report.missing) {
+    missing.push_back({{"layer", output.layer}, {"reason", output.reason}});
+  }
+  const Json json = {{"ok", report.ok()},    {"complete", report.complete()},
+                     {"missing", missing},   {"layers", results(report.layers)},
+                     {"findings", findings}, {"fast_path", results(report.fast_path)},
                      {"notes", report.notes}};
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace refcnn::verify
+}  // namespace refcnn

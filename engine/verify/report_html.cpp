@@ -17,7 +17,7 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.35rem; border-left: 6px solid #2b7a4b; padding-left: .8rem }
-h1.wrong { border-color: #c0392b }
+h1.wrong { border-color: #c0392b } h1.open { border-color: #b7791f }
 h2 { font-size: 1.1rem; margin-top: 2rem } h3 { font-size: 1rem; margin-bottom: 0 }
 code { background: #eef1f5; padding: 0 .35em; border-radius: 3px; white-space: nowrap }
 li { margin: .4rem 0 } .quiet, figcaption { color: #586374 }
@@ -65,7 +65,7 @@ std::array<std::uint8_t, 3> colour_of(double value, double range) {
 }
 
 /// As a BMP, which needs no compression.
-std::string figure(std::string_view title, const Maps& maps, const std::vector<double>& values,
+std::string figure(std::string_view title, const ErrorMaps& maps, const std::vector<double>& values,
                    double range) {
   const int64_t row = round_up(3 * maps.width, 4);
   std::vector<std::uint8_t> file = {'B', 'M'};
@@ -88,7 +88,7 @@ std::string figure(std::string_view title, const Maps& maps, const std::vector<d
 }
 
 std::string maps_html(const LayerResult& layer) {
-  const Maps& maps = layer.maps;
+  const ErrorMaps& maps = layer.maps;
   std::vector<double> errors = maps.actual;
   for (size_t i = 0; i < errors.size(); ++i) errors[i] -= maps.expected[i];
   const double range = std::max(largest_magnitude(maps.expected), largest_magnitude(maps.actual));
@@ -117,10 +117,15 @@ std::string chart_html(const Report& report) {
 }
 
 }  // namespace
+}  // namespace refcnn::verify
+
+namespace refcnn {
 
 std::string report_html(const Report& report) {
-  std::string html = fmt::format("{}<h1 class=\"{}\">{}</h1>\n<ul>\n", kHead,
-                                 report.ok() ? "ok" : "wrong", escaped(verdict_of(report)));
+  using namespace verify;
+  const char* style = !report.findings.empty() ? "wrong" : report.complete() ? "ok" : "open";
+  std::string html =
+      fmt::format("{}<h1 class=\"{}\">{}</h1>\n<ul>\n", kHead, style, escaped(verdict_of(report)));
   for (const Finding& group : grouped_findings(report)) {
     html += fmt::format("<li><b>{}</b>: {} <code>{}</code></li>\n", escaped(group.layer),
                         escaped(group.message), escaped(group.cause));
@@ -143,4 +148,4 @@ std::string report_html(const Report& report) {
   return html + "</body></html>\n";
 }
 
-}  // namespace refcnn::verify
+}  // namespace refcnn

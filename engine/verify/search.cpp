@@ -13,8 +13,8 @@ namespace {
 constexpr size_t kBatch = 8;
 /// Work that nobody waits for. It lets a small network be searched in full.
 constexpr double kFreeWork = 3e9;
-/// A stretch of up to this many layers has few candidates.
-constexpr size_t kShortStretch = 8;
+/// A segment of up to this many layers has few candidates.
+constexpr size_t kShortSegment = 8;
 
 bool shares_cause(const Hypothesis& a, const Hypothesis& b) {
   return std::any_of(a.begin(), a.end(), [&](const Edit& x) {
@@ -33,8 +33,8 @@ bool shares_layer(const Hypothesis& a, const Hypothesis& b, int reach = 0) {
 class Search {
  public:
   Search(const Failure& failure, const Hypothesis& earlier, const QuickRun& quick,
-         double stretch_work, double budget)
-      : failure_(failure), earlier_(earlier), stretch_work_(stretch_work), budget_(budget) {
+         double segment_work, double budget)
+      : failure_(failure), earlier_(earlier), segment_work_(segment_work), budget_(budget) {
     const Array& expected = failure.plain.result();
     size_ = rms_of(Array(failure.traced.tensor));
     rounding_ = rms_of(failure.plain.bound) * std::max(size_ / rms_of(expected), 1.0);
@@ -43,7 +43,7 @@ class Search {
       rounding_ += rms_of(tolerance_of(Array(expected.shape), *actual, storage()));
     }
     // An estimate has rounding of its own, so it can sort out only a much larger error.
-    if (failure.stretch.size() > kShortStretch && std::isfinite(plain_.rms) &&
+    if (failure.segment.size() > kShortSegment && std::isfinite(plain_.rms) &&
         plain_.rms > 8 * rounding_) {
       quick_ = quick;
     }
@@ -53,7 +53,7 @@ class Search {
 
   Diagnosis run() {
     const std::vector<Candidate> candidates = candidates_at(plain_.rms);
-    if (const Hypothesis again = repeated(failure_.replay, failure_.stretch, earlier_);
+    if (const Hypothesis again = repeated(failure_.replay, failure_.segment, earlier_);
         !again.empty()) {
       try_all({again});
     }
@@ -84,7 +84,7 @@ class Search {
   Storage storage() const { return Storage(failure_.traced.tensor); }
 
   std::vector<Candidate> candidates_at(double error) const {
-    return candidates_for(failure_.replay, failure_.stretch, error / size_);
+    return candidates_for(failure_.replay, failure_.segment, error / size_);
   }
 
   static std::vector<Hypothesis> ranked(const std::vector<Candidate>& candidates, int from,
@@ -138,7 +138,7 @@ class Search {
         second.insert(second.end(), first->second.begin(), first->second.end());
         pairs.push_back(std::move(second));
       }
-      work_ += 1e6 * double(failure_.stretch.size());
+      work_ += 1e6 * double(failure_.segment.size());
       pairing_ = true;
       try_all(pairs, false);
       pairing_ = false;
@@ -153,13 +153,13 @@ class Search {
     });
     seeks_rivals_ = true;
     const bool repeats = shares_cause(fits_[0].hypothesis, earlier_);
-    budget_ = work_ + (repeats ? 0.1 * kFreeWork : kFreeWork + 6 * stretch_work_);
+    budget_ = work_ + (repeats ? 0.1 * kFreeWork : kFreeWork + 6 * segment_work_);
     try_all(ranked(candidates, 0, 3), false);
   }
 
   bool is_loose(const Hypothesis& hypothesis) const {
     return std::any_of(hypothesis.begin(), hypothesis.end(), [&](const Edit& edit) {
-      const Layer layer = failure_.replay.layer(edit.node, {edit});
+      const PortLayer layer = failure_.replay.layer(edit.node, {edit});
       return layer.input_format || layer.output_format || layer.preparation.resize;
     });
   }
@@ -194,8 +194,8 @@ class Search {
       // Another variant of the same mistake adds nothing unless it is closer.
       if (known == causes && trial.residual.rms >= (fit.loose ? 0.8 : 0.99) * fit.residual) return;
     }
-    Outcome outcome = failure_.replay.run(failure_.stretch, trial.hypothesis, true);
-    work_ += 6 * stretch_work_;
+    Outcome outcome = failure_.replay.run(failure_.segment, trial.hypothesis, true);
+    work_ += 6 * segment_work_;
     const Array actual = *failure_.traced.as(outcome.result().shape);
     const Array tolerance = tolerance_of(outcome.bound, actual, storage());
     if (worst_element(outcome.result(), actual, tolerance).ratio > 1) return;
@@ -207,7 +207,7 @@ class Search {
     fits_.push_back({std::move(hypothesis), trial.residual.rms, std::max(trial.residual.rms, floor),
                      loose, complexity});
     solved_ |= !loose || trial.residual.rms < 0.1 * plain_.rms;
-    if (!solved_) budget_ = std::min(budget_, work_ + kFreeWork + 30 * stretch_work_);
+    if (!solved_) budget_ = std::min(budget_, work_ + kFreeWork + 30 * segment_work_);
     if (best() == &fits_.back()) outcome_ = {fits_.size() - 1, std::move(outcome)};
   }
 
@@ -239,7 +239,7 @@ class Search {
     Diagnosis diagnosis{chosen.hypothesis};
     diagnosis.outcome = &fits_[outcome_.first] == &chosen
                             ? std::move(outcome_.second)
-                            : failure_.replay.run(failure_.stretch, chosen.hypothesis, true);
+                            : failure_.replay.run(failure_.segment, chosen.hypothesis, true);
     std::vector<const Fit*> named = {&chosen};
     for (const Fit& fit : fits_) {
       const auto is_like = [&](const Fit* other) {
@@ -260,7 +260,7 @@ class Search {
   const Hypothesis& earlier_;
   /// Empty where every trial is on the reference.
   QuickRun quick_;
-  double stretch_work_, budget_, work_ = 0;
+  double segment_work_, budget_, work_ = 0;
   /// Root mean squares of the port's values, and of what rounding may do to them.
   double size_, rounding_;
   Difference plain_;
@@ -275,13 +275,13 @@ class Search {
 }  // namespace
 
 Diagnosis Diagnoser::diagnose(const Failure& failure) {
-  double stretch_work = 0;
-  for (const NodeId id : failure.stretch) stretch_work += failure.replay.work_of(id);
-  // The common mistakes in a short stretch are tried whatever came before.
-  const double least = (failure.stretch.size() <= kShortStretch ? 30 : 3) * stretch_work;
-  const double runs = 100 + 10 * double(failure.stretch.size());
-  const double budget = std::max(std::min(runs * stretch_work + 3 * kFreeWork, work_left_), least);
-  Search search(failure, found_, quick_, stretch_work, budget);
+  double segment_work = 0;
+  for (const NodeId id : failure.segment) segment_work += failure.replay.work_of(id);
+  // The common mistakes in a short segment are tried whatever came before.
+  const double least = (failure.segment.size() <= kShortSegment ? 30 : 3) * segment_work;
+  const double runs = 100 + 10 * double(failure.segment.size());
+  const double budget = std::max(std::min(runs * segment_work + 3 * kFreeWork, work_left_), least);
+  Search search(failure, found_, quick_, segment_work, budget);
   Diagnosis diagnosis = search.run();
   work_left_ -= search.work();
   if (diagnosis.rivals.empty()) {

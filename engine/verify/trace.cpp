@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/strided.hpp"
@@ -29,27 +30,54 @@ bool joins(const Shape& stored, const Shape& shape) {
   return true;
 }
 
-/// Whether moving the channels to the end changes the order of the elements.
-bool has_two_orders(const Shape& shape) {
-  return shape.size() > 2 && shape[1] > 1 && element_count(shape, 2, std::ssize(shape)) > 1;
+/// The order of a layer's axes in a port that keeps its channels last: that of the model's source,
+/// where it has one of its own.
+Shape channels_last_axes(const Node& node) {
+  if (!node.source_order.empty()) return node.source_order;
+  Shape axes(node.shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (const std::optional<int64_t> axis = node.channel_axis) {
+    std::rotate(axes.begin() + *axis, axes.begin() + *axis + 1, axes.end());
+  }
+  return axes;
 }
 
-Order order_of(const Tensor& tensor, const Shape& shape) {
+Shape reordered(const Shape& shape, const Shape& axes) {
+  Shape sizes;
+  for (const int64_t axis : axes) sizes.push_back(shape[axis]);
+  return sizes;
+}
+
+/// The values of a layer of this shape, from a tensor that has the layer's channels last.
+Tensor in_model_order(const Tensor& tensor, const Node& node, const Shape& shape) {
+  const Shape axes = channels_last_axes(node);
+  Shape back(axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) back[axes[i]] = static_cast<int64_t>(i);
+  return permuted(tensor.reshaped(reordered(shape, axes)), back);
+}
+
+/// Whether moving the channels to the end changes the order of the elements.
+bool has_two_orders(const Node& node, const Shape& shape) {
+  if (shape.size() != node.shape.size()) return false;
+  Shape axes = channels_last_axes(node);
+  std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
+  return !std::ranges::is_sorted(axes);
+}
+
+Order order_of(const Tensor& tensor, const Node& node, const Shape& shape) {
   if (tensor.size() != element_count(shape)) return Order::kNone;
   // Text is broken into lines wherever its author liked.
   const bool loose = tensor.printed_digits() && tensor.rank() <= 2;
   const bool first = joins(tensor.shape(), shape);
-  if (!has_two_orders(shape)) return first || loose ? Order::kFirst : Order::kNone;
-  Shape moved = shape;
-  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
-  const bool last = joins(tensor.shape(), moved);
+  if (!has_two_orders(node, shape)) return first || loose ? Order::kFirst : Order::kNone;
+  const bool last = joins(tensor.shape(), reordered(shape, channels_last_axes(node)));
   if (loose || (first && last)) return Order::kEither;
   return first ? Order::kFirst : last ? Order::kLast : Order::kNone;
 }
 
 /// The share of the variance that lies between the channels. Reading in the wrong order mixes them.
-double channel_contrast(const Array& x) {
-  const AxisView view(x.shape, 1);
+double channel_contrast(const Array& x, int64_t channel_axis) {
+  const AxisView view(x.shape, channel_axis);
   double mean = 0, squares = 0, channel_squares = 0;
   for (int64_t first = 0; first < x.size(); first += view.inner) {
     double sum = 0;
@@ -64,6 +92,9 @@ double channel_contrast(const Array& x) {
   return std::isfinite(share) ? std::clamp(share, 0.0, 1.0) : 0;
 }
 
+/// A relative error below this is no evidence against an order.
+constexpr double kClose = 1e-3;
+
 struct Misfit {
   /// Digits by which the layers miss what their own inputs give.
   double digits = 0;
@@ -72,23 +103,24 @@ struct Misfit {
 
 /// An input's own error is left out: feeding it in the wrong order is a mistake to be found.
 Misfit misfit_of(const Graph& graph, const GivenInputs& inputs, const Trace& trace) {
-  constexpr double kClose = 1e-3;
   Misfit misfit;
   Replay replay(graph, inputs);
   for (const auto& [id, traced] : trace) {
-    const Stretch stretch = replay.stretch_to(id);
+    const Segment segment = replay.segment_to(id);
     const Node& node = graph.nodes[id];
     std::optional<Array> actual = traced.as(node.shape);
     if (!actual) continue;
     const bool is_input = std::holds_alternative<Input>(node.op);
-    if (!is_input && has_two_orders(node.shape)) misfit.contrast += channel_contrast(*actual);
-    if (replay.can_run(stretch)) {
-      Outcome outcome = replay.run(stretch, {}, false);
+    if (!is_input && has_two_orders(node, node.shape)) {
+      misfit.contrast += channel_contrast(*actual, node.channel_axis.value_or(1));
+    }
+    if (replay.can_run(segment)) {
+      Outcome outcome = replay.run(segment, {}, false);
       const double error = difference(outcome.result(), *actual).rms / rms_of(*actual);
       // With nothing else to go by, an input that matches in one order is taken to be in it.
       const double weight = is_input ? 0.01 : 1;
       misfit.digits += weight * std::log10((error < 1 ? std::max(error, kClose) : 1) / kClose);
-      replay.settle(stretch, std::move(outcome), false);
+      replay.settle(segment, std::move(outcome), false);
     }
     replay.set(id, {std::move(*actual)}, false);
   }
@@ -108,8 +140,8 @@ void choose_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
   bool open_input = false, open_layer = false;
   for (const auto& [id, traced] : trace) {
     const Node& node = graph.nodes[id];
-    if (!has_two_orders(node.shape)) continue;
-    const Order order = order_of(traced.tensor, node.shape);
+    if (!has_two_orders(node, node.shape)) continue;
+    const Order order = order_of(traced.tensor, node, node.shape);
     const bool is_input = std::holds_alternative<Input>(node.op);
     if (order == Order::kEither) (is_input ? open_input : open_layer) = true;
     if (!is_input) votes += int(order == Order::kLast) - int(order == Order::kFirst);
@@ -132,23 +164,58 @@ void choose_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
   if (best.second) notes.emplace_back("the trace is read with its channels last");
 }
 
+/// The map that a layer holds in flattened form, perhaps behind activations; null for any other.
+const Node* flattened_map(const Graph& graph, const Node& node) {
+  const Node* flatten = &node;
+  while (std::holds_alternative<Unary>(flatten->op)) flatten = &graph.nodes[flatten->inputs[0]];
+  if (!std::holds_alternative<Reshape>(flatten->op) || flatten->shape.size() > 2) return nullptr;
+  const Node& map = graph.nodes[flatten->inputs[0]];
+  return has_two_orders(map, map.shape) ? &map : nullptr;
+}
+
+/// A port may flatten with the channels last, and reorder the next layer's weights to suit. That
+/// is right, and only the layers that follow tell it from a port that forgot the weights.
+void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
+                            std::vector<std::string>& notes) {
+  Trace other = trace;
+  std::vector<std::string> names;
+  for (auto& [id, traced] : other) {
+    const Node* map = flattened_map(graph, *traced.node);
+    const auto is_output = [id = id](const GraphOutput& output) { return output.node == id; };
+    if (map == nullptr || traced.tensor.size() != element_count(map->shape) ||
+        std::ranges::any_of(graph.outputs, is_output)) {
+      continue;
+    }
+    const std::optional<PrintedDigits> digits = traced.tensor.printed_digits();
+    traced.tensor = in_model_order(traced.tensor, *map, map->shape).reshaped(traced.node->shape);
+    if (digits) traced.tensor = traced.tensor.with_printed_digits(*digits);
+    names.push_back(traced.node->name);
+  }
+  if (names.empty()) return;
+  // The flatten itself fits better in both ports, but by no more than this.
+  const double own_gain = 1.1 * std::log10(1 / kClose);
+  const double misfit = misfit_of(graph, inputs, trace).digits;
+  if (misfit <= own_gain || misfit - misfit_of(graph, inputs, other).digits <= own_gain) return;
+  trace = std::move(other);
+  notes.push_back("read as flattened with the channels last: " + listed(names));
+}
+
 }  // namespace
 
 std::optional<Array> Traced::as(const Shape& shape) const {
-  const Order order = order_of(tensor, shape);
+  const Order order = order_of(tensor, *node, shape);
   if (order == Order::kNone) return std::nullopt;
   const bool last = order == Order::kLast || (order == Order::kEither && channels_last);
-  Array value(
-      last ? permuted(tensor.reshaped({shape[0], AxisView(shape, 1).inner, shape[1]}), {0, 2, 1})
-           : tensor);
+  Array value(last ? in_model_order(tensor, *node, shape) : tensor);
   value.shape = shape;
+  value.element = node->element;
   return value;
 }
 
-Signal Traced::signal(Array value, NodeId id) const {
-  Signal result{std::move(value)};
+NoisyValue Traced::with_noise(Array value, NodeId id) const {
+  NoisyValue result{std::move(value)};
   const Storage storage(tensor);
-  if (storage.is_exact()) return result;
+  if (storage.is_exact() || !node->element.is_real()) return result;
   Array deviation = result.value;
   for (double& element : deviation.values) element = 0.6 * storage.uncertainty(element);
   add_noise(result, deviation, ~static_cast<std::uint64_t>(id));
@@ -175,7 +242,9 @@ Trace align_trace(const Graph& graph, const GivenInputs& inputs, const Checkpoin
     const std::optional<NodeId> id = traced_layer(graph, name);
     if (!id) {
       strangers.push_back(name);
-    } else if (const auto [entry, added] = trace.try_emplace(*id, Traced{tensor}); !added) {
+    } else if (const auto [entry, added] =
+                   trace.try_emplace(*id, Traced{tensor, &graph.nodes[*id]});
+               !added) {
       const std::vector<double> a = entry->second.tensor.to_vector<double>();
       const std::vector<double> b = tensor.to_vector<double>();
       const auto same = [](double x, double y) { return x == y || (x != x && y != y); };
@@ -194,6 +263,7 @@ Trace align_trace(const Graph& graph, const GivenInputs& inputs, const Checkpoin
     notes.push_back(text);
   }
   choose_order(graph, inputs, trace, notes);
+  choose_flattened_order(graph, inputs, trace, notes);
   return trace;
 }
 

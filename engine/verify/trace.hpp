@@ -8,13 +8,14 @@ namespace refcnn::verify {
 
 struct Traced {
   Tensor tensor;
+  const Node* node = nullptr;
   /// How to read it where its shape does not say.
   bool channels_last = false;
 
   /// Its values in a layer of this shape; nothing where the sizes differ.
   std::optional<Array> as(const Shape& shape) const;
   /// The same, with the noise of the digits that its file lost.
-  Signal signal(Array value, NodeId id) const;
+  NoisyValue with_noise(Array value, NodeId id) const;
 };
 
 using Trace = std::map<NodeId, Traced>;

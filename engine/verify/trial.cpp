@@ -47,7 +47,7 @@ class Trier {
 
   /// A port that rounds the traced layer's output cannot have dumped finer values.
   bool could_be_stored() const {
-    const auto format = failure_.replay.layer(failure_.stretch.back(), hypothesis_).output_format;
+    const auto format = failure_.replay.layer(failure_.segment.back(), hypothesis_).output_format;
     if (!format) return true;
     const Storage storage(failure_.traced.tensor);
     const std::vector<double> values = failure_.traced.tensor.to_vector<double>();
@@ -66,9 +66,9 @@ class Trier {
     set(constants);
     Point point{constants};
     try {
-      const auto& [replay, stretch, traced, plain] = failure_;
-      point.output = quick_ ? estimate(quick_, replay, stretch, hypothesis_, plain, work_)
-                            : replay.rerun(stretch, hypothesis_, plain, work_);
+      const auto& [replay, segment, traced, plain] = failure_;
+      point.output = quick_ ? estimate(quick_, replay, segment, hypothesis_, plain, work_)
+                            : replay.rerun(segment, hypothesis_, plain, work_);
     } catch (const Error&) {
       return point;  // The mistake does not fit these shapes, so the port did not make it.
     }

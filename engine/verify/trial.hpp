@@ -7,10 +7,10 @@
 
 namespace refcnn::verify {
 
-/// A stretch whose last layer is not what the model gives.
+/// A segment whose last layer is not what the model gives.
 struct Failure {
   const Replay& replay;
-  const Stretch& stretch;
+  const Segment& segment;
   const Traced& traced;
   const Outcome& plain;
 };

@@ -1,10 +1,14 @@
 #include "verify/verify.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
+#include "core/strided.hpp"
 #include "core/text.hpp"
 #include "reference/reference.hpp"
+#include "verify/evidence.hpp"
 #include "verify/pattern.hpp"
 #include "verify/rounding.hpp"
 #include "verify/search.hpp"
@@ -14,17 +18,36 @@ namespace {
 
 constexpr size_t kMostMaps = 12;
 
+/// Errors are described and drawn by channel, row and column, in that order.
+Array channels_first(const Array& x, const Node& node) {
+  if (node.channel_axis.value_or(1) <= 1 || x.shape.size() != node.shape.size()) return x;
+  Shape axes(x.shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::rotate(axes.begin() + 1, axes.begin() + *node.channel_axis,
+              axes.begin() + *node.channel_axis + 1);
+  return Array(permuted(Tensor(x.shape, x.values), axes));
+}
+
 class Verifier {
  public:
   Verifier(const Graph& graph, const GivenInputs& inputs, std::optional<Diagnoser> diagnoser)
-      : graph_(graph), inputs_(inputs), replay_(graph, inputs), diagnoser_(std::move(diagnoser)) {}
+      : graph_(graph),
+        inputs_(inputs),
+        replay_(graph, inputs),
+        evidence_(graph),
+        diagnoser_(std::move(diagnoser)) {}
 
   void run(const Trace& trace, Report& report) {
+    for (const auto& [id, given] : inputs_) {
+      evidence_.add_source(id, Array(given.tensor));
+    }
     for (const auto& [id, traced] : trace) visit(id, traced);
     std::stable_sort(findings_.begin(), findings_.end(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
     for (auto& [id, finding] : findings_) report.findings.push_back(std::move(finding));
     report.layers = std::move(layers_);
+    report.trusted = unreached_;
+    evidence_.conclude(report);
     if (!unreached_.empty()) {
       report.notes.push_back("not compared, for want of the input: " + listed(unreached_));
     }
@@ -38,44 +61,61 @@ class Verifier {
   const std::string& name(NodeId id) const { return graph_.nodes[id].name; }
 
   void visit(NodeId id, Traced traced) {
-    const Stretch stretch = replay_.stretch_to(id);
+    const Segment segment = replay_.segment_to(id);
     const Node& node = graph_.nodes[id];
-    if (!replay_.can_run(stretch)) {
-      if (!std::holds_alternative<Input>(node.op)) unreached_.push_back(node.name);
-      if (!traced.as(node.shape)) {
+    if (!replay_.can_run(segment)) {
+      const std::optional<Array> actual = traced.as(node.shape);
+      if (!actual) {
         fail("'{}' is {} in the trace, but {} in the model", node.name,
              shape_text(traced.tensor.shape()), shape_text(node.shape));
       }
+      if (!std::holds_alternative<Input>(node.op)) {
+        unreached_.push_back(node.name);
+        evidence_.add_unjudged(id, "what it is computed from is neither traced nor given");
+      }
+      evidence_.add_source(id, *actual);
       return adopt(id, traced, node.shape, false);
     }
     Outcome outcome;
     try {
-      outcome = replay_.run(stretch, {}, true);
+      outcome = replay_.run(segment, {}, true);
     } catch (const Error&) {
       if (findings_.empty()) throw;
       // A size that went wrong earlier does not fit these layers.
-      inheriting_.push_back(node.name);
+      pass_over(id);
       return adopt(id, traced, node.shape, true);
     }
     LayerResult result = compare(id, traced, outcome);
     if (!result.ok && traced.channels_last && !std::holds_alternative<Input>(node.op)) {
-      // Some of a model's own layers have their channels last already.
-      if (LayerResult other = compare(id, {traced.tensor}, outcome); other.ok) {
+      // A port may keep some layers in the model's order, such as those around an attention.
+      if (LayerResult other = compare(id, {traced.tensor, &node}, outcome); other.ok) {
         result = std::move(other);
         traced.channels_last = false;
       }
     }
     bool explained = result.ok;
-    if (!result.ok && replay_.is_doubtful(stretch)) {
-      inheriting_.push_back(node.name);
+    // The given tensor is exact, while its copy in the trace may have lost digits.
+    const bool keeps_given = result.ok && inputs_.contains(id) && !inputs_.at(id).picture &&
+                             !Storage(traced.tensor).is_exact();
+    if (!result.ok && replay_.is_doubtful(segment)) {
+      pass_over(id);
     } else {
-      if (!result.ok) explained = explain(stretch, traced, outcome);
+      const Array& expected = outcome.result();
+      const Array actual = traced.as(expected.shape).value_or(expected);
+      evidence_.add_comparison(
+          id, expected, tolerance_of(outcome.bound, actual, Storage(traced.tensor)), result.ok);
+      if (!result.ok) explained = explain(segment, traced, outcome);
       maps_ += result.maps.expected.empty() ? 0 : 1;
       layers_.push_back(std::move(result));
     }
     const Shape shape = outcome.result().shape;
-    replay_.settle(stretch, std::move(outcome), !explained);
-    adopt(id, traced, shape, !explained);
+    replay_.settle(segment, std::move(outcome), !explained);
+    if (!keeps_given) adopt(id, traced, shape, !explained);
+  }
+
+  void pass_over(NodeId id) {
+    inheriting_.push_back(name(id));
+    evidence_.add_unjudged(id, "an earlier fault may have reached it");
   }
 
   /// From here on the port's own values stand for the layer.
@@ -85,7 +125,7 @@ class Verifier {
     // Ports differ in what they make of a NaN, so a layer that reads one is not to blame.
     const bool finite = std::all_of(actual->values.begin(), actual->values.end(),
                                     [](double value) { return std::isfinite(value); });
-    replay_.set(id, traced.signal(std::move(*actual), id),
+    replay_.set(id, traced.with_noise(std::move(*actual), id),
                 !finite && (unexplained || !findings_.empty()));
   }
 
@@ -93,25 +133,30 @@ class Verifier {
     const Array& expected = outcome.result();
     const std::optional<Array> actual = traced.as(expected.shape);
     if (!actual) return {name(id), false, HUGE_VAL, HUGE_VAL};
-    const Worst worst = worst_element(expected, *actual,
-                                      tolerance_of(outcome.bound, *actual, Storage(traced.tensor)));
-    LayerResult result{name(id), worst.ratio <= 1, difference(expected, *actual).max, worst.ratio};
-    if (!result.ok && maps_ < kMostMaps) result.maps = maps_around(expected, *actual, worst.index);
+    const Array tolerance = tolerance_of(outcome.bound, *actual, Storage(traced.tensor));
+    const double ratio = worst_element(expected, *actual, tolerance).ratio;
+    LayerResult result{name(id), ratio <= 1, difference(expected, *actual).max, ratio};
+    if (!result.ok && maps_ < kMostMaps) {
+      const Node& node = graph_.nodes[id];
+      const Array wanted = channels_first(expected, node), found = channels_first(*actual, node);
+      result.maps = maps_around(
+          wanted, found, worst_element(wanted, found, channels_first(tolerance, node)).index);
+    }
     return result;
   }
 
   /// Adds the findings. If a hypothesis fits, `outcome` becomes what that gives.
-  bool explain(const Stretch& stretch, const Traced& traced, Outcome& outcome) {
+  bool explain(const Segment& segment, const Traced& traced, Outcome& outcome) {
     Diagnosis diagnosis;
-    if (diagnoser_) diagnosis = diagnoser_->diagnose({replay_, stretch, traced, outcome});
+    if (diagnoser_) diagnosis = diagnoser_->diagnose({replay_, segment, traced, outcome});
     if (diagnosis.hypothesis.empty()) {
-      std::string message = pattern_text(stretch.back(), traced, outcome);
-      if (diagnoser_ && stretch.size() > 1) {
-        message += fmt::format(" The fault lies between {} and here{}. {}", name(stretch.front()),
+      std::string message = pattern_text(segment.back(), traced, outcome);
+      if (diagnoser_ && segment.size() > 1) {
+        message += fmt::format(" The fault lies between {} and here{}. {}", name(segment.front()),
                                diagnosis.cut_short ? ", too far to try every known mistake" : "",
-                               what_to_dump(stretch));
+                               what_to_dump(segment));
       }
-      add(stretch.back(), "unknown", message);
+      add(segment.back(), "unknown", message);
       return false;
     }
     outcome = std::move(diagnosis.outcome);
@@ -122,9 +167,9 @@ class Verifier {
       rivals.push_back(summary(rival));
       same_causes &= causes_of(rival) == causes;
     }
-    const std::string advice = stretch.size() > 1 ? what_to_dump(stretch) : "Try another input.";
+    const std::string advice = segment.size() > 1 ? what_to_dump(segment) : "Try another input.";
     if (!same_causes) {
-      add(stretch.back(), "unknown",
+      add(segment.back(), "unknown",
           fmt::format("the evidence fits several causes: {}, {}. {}", summary(diagnosis.hypothesis),
                       listed(rivals, 4), advice));
       return false;
@@ -148,15 +193,18 @@ class Verifier {
                          shape_text(traced.tensor.shape()), shape_text(expected.shape),
                          expected.size());
     }
-    std::string text = describe_pattern(
-        expected, *actual, tolerance_of(outcome.bound, *actual, Storage(traced.tensor)));
+    const Node& node = graph_.nodes[id];
+    const Array tolerance = tolerance_of(outcome.bound, *actual, Storage(traced.tensor));
+    std::string text =
+        describe_pattern(channels_first(expected, node), channels_first(*actual, node),
+                         channels_first(tolerance, node));
     if (const auto given = inputs_.find(id); given != inputs_.end() && given->second.picture) {
       const double steps = difference(expected, *actual).max / pixel_step(given->second);
       if (steps < 4.5) {
         text += fmt::format(
             " That is at most {:.2g} of a pixel's 255 steps, as another JPEG decoder "
-            "or resizer would give; leave out --input to judge the rest.",
-            steps);
+            "or resizer would give; leave out {} to judge the rest.",
+            steps, option::kVerifyInputs);
       }
     }
     return text;
@@ -175,16 +223,16 @@ class Verifier {
     return text;
   }
 
-  /// Layers that cut the stretch into even parts, where no connection passes them by.
-  std::string what_to_dump(const Stretch& stretch) const {
+  /// Layers that cut the segment into even parts, where no connection passes them by.
+  std::string what_to_dump(const Segment& segment) const {
     constexpr size_t kMost = 4;
     std::map<NodeId, NodeId> last_reader;
-    for (const NodeId id : stretch) {
+    for (const NodeId id : segment) {
       for (const NodeId input : graph_.nodes[id].inputs) last_reader[input] = id;
     }
     std::vector<std::string> all, cuts;
     NodeId reach = 0;
-    for (const NodeId id : std::span(stretch).first(stretch.size() - 1)) {
+    for (const NodeId id : std::span(segment).first(segment.size() - 1)) {
       if (std::holds_alternative<Constant>(graph_.nodes[id].op)) continue;
       all.push_back(name(id));
       if (reach <= id) cuts.push_back(name(id));
@@ -204,6 +252,7 @@ class Verifier {
   const Graph& graph_;
   const GivenInputs& inputs_;
   Replay replay_;
+  Evidence evidence_;
   std::optional<Diagnoser> diagnoser_;
   std::vector<LayerResult> layers_;
   size_t maps_ = 0;
@@ -227,7 +276,7 @@ Report verify_layers(const Graph& graph, const GivenInputs& inputs, const Checkp
     fail(
         "the trace has nothing to compare: it needs a layer's output, and either the input or an "
         "earlier layer{}",
-        inputs.empty() ? " (--input gives the input)" : "");
+        inputs.empty() ? fmt::format(" ({} gives the input)", option::kVerifyInputs) : "");
   }
   return report;
 }
@@ -245,9 +294,13 @@ void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
     const double error = difference(expected, Array(outputs[i])).max;
     const double ratio = error == 0 ? 0 : error / (kClose * largest_magnitude(expected.values));
     Report own{{{output.name, true, error, ratio}}};
-    if (ratio > 1) Verifier(graph, given, {}).run({{output.node, {outputs[i]}}}, own);
-    report.fast_path.push_back({output.name, own.ok(), error, own.layers[0].error_over_bound});
-    if (own.ok()) continue;
+    const Node& node = graph.nodes[output.node];
+    if (ratio > 1 || (error > 0 && !node.element.is_real())) {
+      Verifier(graph, given, {}).run({{output.node, {outputs[i], &node}}}, own);
+    }
+    report.fast_path.push_back(
+        {output.name, own.findings.empty(), error, own.layers[0].error_over_bound});
+    if (own.findings.empty()) continue;
     report.findings.push_back(
         {graph.nodes[output.node].name, "unknown",
          "refcnn's own fast back end disagrees with its reference, which is a fault in refcnn and "

@@ -1,7 +1,7 @@
 // Judging a port's trace layer by layer, each on the port's own inputs.
 #pragma once
 
-#include "verify/report.hpp"
+#include "refcnn/report.hpp"
 #include "verify/search.hpp"
 #include "verify/trace.hpp"
 

@@ -1,7 +1,7 @@
 // What the text and the page of a report both say.
 #pragma once
 
-#include "verify/report.hpp"
+#include "refcnn/report.hpp"
 
 namespace refcnn::verify {
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,12 +37,37 @@ struct ModelOptions {
   int threads = 1;
   /// An instruction set, such as "avx2", in place of the best one that the machine has.
   std::string isa;
+
+  /// Class names, in place of the model's own.
+  std::vector<std::string> labels;
+  /// How the picture files that are given to this model are read.
+  ImageLoadOptions image_load;
 };
 
 struct TensorInfo {
   std::string name;
   /// The usual shape; -1 on an axis whose size only an input can give.
   Shape shape;
+  /// Float32 for real numbers; otherwise an integer type or bool.
+  DType dtype = DType::kFloat32;
+  /// Set where the tensor is quantized: a stored q stands for (q - zero_point) * scale.
+  std::optional<float> scale;
+  std::int32_t zero_point = 0;
+};
+
+/// The real numbers that a quantized tensor's integers stand for. Any other tensor is returned as
+/// it is.
+REFCNN_API Tensor dequantized(const Tensor& stored, const TensorInfo& info);
+
+struct LayerInfo {
+  /// Its name is the layer's, which a trace uses too.
+  TensorInfo output;
+  std::string op;
+  /// The names of the layers that it reads.
+  std::vector<std::string> inputs;
+  std::int64_t parameters = 0;
+  /// The multiplications and additions of a convolution or a matrix product.
+  std::int64_t flops = 0;
 };
 
 /// A loaded network. It is immutable: copies share it, and any number of threads may run it.
@@ -55,17 +81,31 @@ class REFCNN_API Model {
   const std::vector<TensorInfo>& inputs() const;
   /// For inputs of the given shapes, or else of the usual ones.
   std::vector<TensorInfo> outputs(const std::vector<Shape>& input_shapes = {}) const;
+  /// Every layer in the order in which it runs, the inputs included.
+  std::vector<LayerInfo> layers(const std::vector<Shape>& input_shapes = {}) const;
   /// Class names, where the model has them.
   const std::vector<std::string>& labels() const;
   /// What was recognised and assumed in loading. Show these to the user.
   const std::vector<std::string>& notes() const;
+  /// Those of the notes that matter only once a picture is prepared.
+  const std::vector<std::string>& picture_notes() const;
+  /// The files that it was read from.
+  const std::vector<std::filesystem::path>& files() const;
+  const ModelOptions& options() const;
 
-  /// The input that a picture becomes, prepared as training prepared it.
-  Tensor prepare(const ImageView& image) const;
+  /// What a picture becomes for the model's input of that index, prepared as training prepared it.
+  Tensor prepare(const ImageView& image, std::size_t input = 0) const;
 
-  /// The outputs in the graph's order: float32 from the fast back end, float64 from the reference.
-  /// Inputs have any numeric type, and any size on the axes that the model leaves free.
+  /// The outputs in the graph's order. Real numbers are float32 from the fast back end and float64
+  /// from the reference; other outputs have their own type.
+  ///
+  /// Inputs have any size on the axes that the model leaves free, and any numeric type. An integer
+  /// input refuses values that it cannot hold exactly. For a quantized input, an integer tensor
+  /// holds the stored values and a floating-point tensor holds real ones.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+  /// Runs, and adds the inputs and each layer's output to `layers`. The fast back end gives one
+  /// tensor for the layers that it fuses, under the name of the last.
+  std::vector<Tensor> trace(const std::vector<Tensor>& inputs, Checkpoint& layers) const;
 
   /// Shorthands for a model with one input; they give its first output.
   Tensor operator()(const Tensor& input) const { return run({input}).front(); }
@@ -74,8 +114,27 @@ class REFCNN_API Model {
   struct State;
 
  private:
-  friend class Runner;
+  friend State& state_of(const Model& model);
   std::shared_ptr<State> state_;
+};
+
+/// The caller's row-major elements. Made from a pointer, it takes the pointer's type.
+struct InputBuffer {
+  template <Element T>
+  InputBuffer(const T* first) : dtype(dtype_of<T>()), values(first) {}
+  InputBuffer(DType type, const void* first) : dtype(type), values(first) {}
+
+  DType dtype;
+  const void* values;
+};
+
+struct OutputBuffer {
+  template <Element T>
+  OutputBuffer(T* first) : dtype(dtype_of<T>()), values(first) {}
+  OutputBuffer(DType type, void* first) : dtype(type), values(first) {}
+
+  DType dtype;
+  void* values;
 };
 
 /// Runs a model on the caller's buffers at one input size. It owns the scratch memory and the
@@ -88,9 +147,11 @@ class REFCNN_API Runner {
   Runner& operator=(Runner&&) noexcept;
   ~Runner();
 
-  /// One row-major buffer for each input and output, in the model's own layout.
+  /// One row-major buffer for each input and output, in the model's own layout. A buffer of another
+  /// type than its TensorInfo's is converted as in Model::run(), which allocates.
+  void run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs);
+  void run(InputBuffer input, OutputBuffer output) { run({&input, 1}, {&output, 1}); }
   void run(std::span<const float* const> inputs, std::span<float* const> outputs);
-  void run(const float* input, float* output) { run({&input, 1}, {&output, 1}); }
 
  private:
   struct State;

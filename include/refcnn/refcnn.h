@@ -26,6 +26,48 @@ typedef enum refcnn_status {
 /* The message of this thread's last failure, which lives until its next one. Never NULL. */
 REFCNN_API const char* refcnn_last_error(void);
 
+/* What this thread's last save or conversion left out or changed; NULL after the last. Show them.
+ */
+REFCNN_API const char* refcnn_last_note(size_t index);
+
+/* Options are NULL, or keys and values in turn and then NULL: {"graph", "net.json", NULL}. The keys
+ * are the command line's flags without their dashes, and a flag with no value takes "true". */
+
+typedef enum refcnn_dtype {
+  REFCNN_FLOAT64,
+  REFCNN_FLOAT32,
+  REFCNN_FLOAT16,
+  REFCNN_BFLOAT16,
+  REFCNN_FLOAT8_E4M3FN,
+  REFCNN_FLOAT8_E5M2,
+  REFCNN_INT64,
+  REFCNN_INT32,
+  REFCNN_INT16,
+  REFCNN_INT8,
+  REFCNN_UINT64,
+  REFCNN_UINT32,
+  REFCNN_UINT16,
+  REFCNN_UINT8,
+  /* One byte, 0 or 1. */
+  REFCNN_BOOL
+} refcnn_dtype;
+
+/* The caller's elements, of any type. Values are converted to and from that type; one that an
+ * integer type cannot hold exactly is an error. For a quantized tensor, an array of integers holds
+ * the stored values, and an array of floats holds real ones. */
+typedef struct refcnn_array {
+  refcnn_dtype dtype;
+  void* values;
+  size_t count;
+} refcnn_array;
+
+typedef struct refcnn_element_type {
+  refcnn_dtype dtype;
+  /* Where the scale is not 0, a stored q stands for (q - zero_point) * scale. */
+  float scale;
+  int32_t zero_point;
+} refcnn_element_type;
+
 typedef struct refcnn_tensor_info {
   const char* name;
   size_t rank;
@@ -42,6 +84,11 @@ typedef struct refcnn_checkpoint refcnn_checkpoint;
 REFCNN_API refcnn_status refcnn_checkpoint_open(const char* path, refcnn_checkpoint** checkpoint);
 REFCNN_API refcnn_status refcnn_checkpoint_open_memory(const void* content, size_t size,
                                                        refcnn_checkpoint** checkpoint);
+/* For a file with no header. The options are raw, layout and format. */
+REFCNN_API refcnn_status refcnn_checkpoint_open_with(const char* path, const char* const* options,
+                                                     refcnn_checkpoint** checkpoint);
+/* An empty one, to be filled by refcnn_checkpoint_add(). */
+REFCNN_API refcnn_status refcnn_checkpoint_create(refcnn_checkpoint** checkpoint);
 /* Takes NULL too. */
 REFCNN_API void refcnn_checkpoint_close(refcnn_checkpoint* checkpoint);
 
@@ -54,14 +101,32 @@ REFCNN_API refcnn_status refcnn_checkpoint_doubles(const refcnn_checkpoint* chec
                                                    const char* name, double* values, size_t count);
 REFCNN_API refcnn_status refcnn_checkpoint_floats(const refcnn_checkpoint* checkpoint,
                                                   const char* name, float* values, size_t count);
+REFCNN_API refcnn_status refcnn_checkpoint_read(const refcnn_checkpoint* checkpoint,
+                                                const char* name, refcnn_array values);
+REFCNN_API refcnn_status refcnn_checkpoint_dtype(const refcnn_checkpoint* checkpoint,
+                                                 const char* name, refcnn_dtype* dtype);
+
+/* Copies the values in; flat where `shape` is NULL. No other thread may be using the handle. */
+REFCNN_API refcnn_status refcnn_checkpoint_add(refcnn_checkpoint* checkpoint, const char* name,
+                                               refcnn_array values, const int64_t* shape,
+                                               size_t rank);
+/* In the format that the extension names. */
+REFCNN_API refcnn_status refcnn_checkpoint_save(const refcnn_checkpoint* checkpoint,
+                                                const char* path);
+
+/* As `refcnn convert`. The options are dtype, to, kernel-order and only. */
+REFCNN_API refcnn_status refcnn_convert(const char* path, const char* output,
+                                        const char* const* options,
+                                        const char* const* model_options);
 
 /* Models. A handle runs at one input size. */
 
 typedef struct refcnn_model refcnn_model;
 
-/* `options` is NULL, or keys and values in turn and then NULL: {"graph", "net.json", NULL}. The
- * keys are those of the command line: graph, arch, weights-key, input-shape (once for each input),
- * backend, threads and isa. These set `*model` to NULL when they fail. Content is copied. */
+/* The options are graph, arch, weights-key, input-shape (once for each input), labels, backend,
+ * threads and isa; raw, layout and format; and the picture settings resize, crop, interpolation,
+ * bgr, scale, mean, mean-file, std and no-exif. These set `*model` to NULL when they fail. Content
+ * is copied. */
 REFCNN_API refcnn_status refcnn_model_open(const char* path, const char* const* options,
                                            refcnn_model** model);
 REFCNN_API refcnn_status refcnn_model_open_memory(const void* content, size_t size,
@@ -72,8 +137,24 @@ REFCNN_API void refcnn_model_close(refcnn_model* model);
 /* Each of these gives NULL after the last. Notes say what was assumed in loading: show them. */
 REFCNN_API const refcnn_tensor_info* refcnn_model_input(const refcnn_model* model, size_t index);
 REFCNN_API const refcnn_tensor_info* refcnn_model_output(const refcnn_model* model, size_t index);
+REFCNN_API const refcnn_element_type* refcnn_model_input_type(const refcnn_model* model,
+                                                              size_t index);
+REFCNN_API const refcnn_element_type* refcnn_model_output_type(const refcnn_model* model,
+                                                               size_t index);
 REFCNN_API const char* refcnn_model_label(const refcnn_model* model, size_t index);
 REFCNN_API const char* refcnn_model_note(const refcnn_model* model, size_t index);
+
+typedef struct refcnn_layer {
+  /* Its name is the layer's, which a trace uses too. */
+  refcnn_tensor_info output;
+  refcnn_element_type type;
+  const char* op;
+  int64_t parameters;
+  int64_t flops;
+} refcnn_layer;
+
+/* In the order in which they run, the inputs included; NULL after the last. */
+REFCNN_API const refcnn_layer* refcnn_model_layer(const refcnn_model* model, size_t index);
 
 /* The order of a pixel's bytes. Alpha is ignored. */
 enum { REFCNN_GRAY = 0, REFCNN_RGB = 1, REFCNN_BGR = 2, REFCNN_RGBA = 3, REFCNN_BGRA = 4 };
@@ -93,6 +174,11 @@ REFCNN_API refcnn_status refcnn_model_prepare(const refcnn_model* model, const r
                                               float* input, size_t count);
 REFCNN_API refcnn_status refcnn_model_prepare_file(const refcnn_model* model, const char* path,
                                                    float* input, size_t count);
+/* The same for the model's input of that index, and an array of any type. */
+REFCNN_API refcnn_status refcnn_model_prepare_array(const refcnn_model* model, size_t index,
+                                                    const refcnn_image* image, refcnn_array input);
+REFCNN_API refcnn_status refcnn_model_prepare_file_array(const refcnn_model* model, size_t index,
+                                                         const char* path, refcnn_array input);
 
 typedef struct refcnn_buffer {
   float* values;
@@ -103,6 +189,89 @@ typedef struct refcnn_buffer {
 REFCNN_API refcnn_status refcnn_model_run(const refcnn_model* model, const refcnn_buffer* inputs,
                                           size_t input_count, const refcnn_buffer* outputs,
                                           size_t output_count);
+REFCNN_API refcnn_status refcnn_model_run_arrays(const refcnn_model* model,
+                                                 const refcnn_array* inputs, size_t input_count,
+                                                 const refcnn_array* outputs, size_t output_count);
+/* Runs, and gives the inputs and each layer's output as a checkpoint, which the caller closes. */
+REFCNN_API refcnn_status refcnn_model_trace(const refcnn_model* model, const refcnn_array* inputs,
+                                            size_t input_count, refcnn_checkpoint** layers);
+
+typedef struct refcnn_guess {
+  int64_t index;
+  /* Empty where the model has no names for its classes. */
+  const char* label;
+  double score;
+  double probability;
+} refcnn_guess;
+
+/* Fills `guesses` with the best `count` classes of each sample in turn. They come from the first of
+ * a run's outputs that has a score for each class. */
+REFCNN_API refcnn_status refcnn_model_top(const refcnn_model* model, const refcnn_array* outputs,
+                                          size_t output_count, refcnn_guess* guesses, size_t count);
+
+/* Writes the model so that it runs alone, as .safetensors or .json. The one option is dtype. */
+REFCNN_API refcnn_status refcnn_model_save(const refcnn_model* model, const char* path,
+                                           const char* const* options);
+/* As `refcnn emit-c`. The options are name, dtype and self-test. */
+REFCNN_API refcnn_status refcnn_model_emit_c(const refcnn_model* model, const char* folder,
+                                             const char* const* options);
+
+typedef struct refcnn_step_time {
+  const char* name;
+  const char* kernel;
+  double ms;
+  double gflops;
+} refcnn_step_time;
+
+typedef struct refcnn_timing {
+  double median_ms;
+  double min_ms;
+  int64_t runs;
+  /* Filled by the profile option. */
+  const refcnn_step_time* steps;
+  size_t step_count;
+} refcnn_timing;
+
+/* As `refcnn bench`. The options are runs and profile. The timing lives until this thread's next.
+ */
+REFCNN_API refcnn_status refcnn_model_benchmark(const refcnn_model* model,
+                                                const char* const* options,
+                                                const refcnn_timing** timing);
+
+/* Verifying a port, as `refcnn verify` does. */
+
+typedef struct refcnn_report refcnn_report;
+
+/* What the port ran on is in the trace, or in `inputs`, or in the file that the option "input"
+ * names (once for each input). The other option is partial. A mismatch is in the report, and is no
+ * error. These set `*report` to NULL when they fail. */
+REFCNN_API refcnn_status refcnn_verify(const refcnn_model* model, const refcnn_checkpoint* trace,
+                                       const refcnn_array* inputs, size_t input_count,
+                                       const char* const* options, refcnn_report** report);
+REFCNN_API refcnn_status refcnn_verify_path(const refcnn_model* model, const char* trace,
+                                            const refcnn_array* inputs, size_t input_count,
+                                            const char* const* options, refcnn_report** report);
+/* Takes NULL too. */
+REFCNN_API void refcnn_report_close(refcnn_report* report);
+
+/* 1 where the port has earned a pass, and otherwise 0, as for NULL. */
+REFCNN_API int refcnn_report_ok(const refcnn_report* report);
+/* 1 where every output of the model was compared. */
+REFCNN_API int refcnn_report_complete(const refcnn_report* report);
+
+typedef struct refcnn_finding {
+  const char* layer;
+  const char* cause;
+  const char* message;
+} refcnn_finding;
+
+/* These two give NULL after the last. */
+REFCNN_API const refcnn_finding* refcnn_report_finding(const refcnn_report* report, size_t index);
+REFCNN_API const char* refcnn_report_note(const refcnn_report* report, size_t index);
+/* Never NULL. */
+REFCNN_API const char* refcnn_report_text(const refcnn_report* report);
+REFCNN_API const char* refcnn_report_json(const refcnn_report* report);
+REFCNN_API const char* refcnn_report_html(const refcnn_report* report);
 
 #ifdef __cplusplus
 }

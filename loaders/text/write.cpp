@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include "core/dtype.hpp"
@@ -90,17 +92,68 @@ std::string comment_text(std::string_view name) {
   return text;
 }
 
+std::string upper_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'a' && letter <= 'z') letter -= 'a' - 'A';
+  }
+  return text;
+}
+
+/// Whether C, C++ or the headers that are included own a name that has an underscore in it.
+bool is_reserved(std::string_view name) {
+  for (const std::string_view keyword :
+       {"static_assert", "static_cast", "const_cast", "dynamic_cast", "thread_local"}) {
+    if (name == keyword) return true;
+  }
+  for (const std::string_view type : {"size", "int", "uint", "float", "double", "ptrdiff"}) {
+    if (name.starts_with(type) && name.ends_with("_t")) return true;
+  }
+  return false;
+}
+
 template <class T>
-void write_c_values(FileWriter& file, const Tensor& tensor) {
-  constexpr size_t kPerLine = sizeof(T) == 4 ? 6 : 3;
+std::string c_literal(T value) {
+  if constexpr (std::is_unsigned_v<T>) {
+    return fmt::format("{}u", value);
+  } else if constexpr (std::is_integral_v<T>) {
+    // C negates a literal, and no signed type holds this one's magnitude.
+    return value == std::numeric_limits<T>::min() ? "INT64_MIN" : std::to_string(value);
+  } else if (std::isfinite(value)) {
+    return finite_text(value) + (sizeof(T) == 4 ? "f" : "");
+  } else {
+    return std::isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
+  }
+}
+
+template <class T>
+void write_c_values(FileWriter& file, const Tensor& tensor, size_t per_line) {
   std::vector<T> values = tensor.to_vector<T>();
   if (values.empty()) values.push_back(0);  // C has no empty arrays.
   for (size_t i = 0; i < values.size(); ++i) {
-    const T value = values[i];
-    std::string text = std::isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
-    if (std::isfinite(value)) text = finite_text(value) + (sizeof(T) == 4 ? "f" : "");
-    file.write(fmt::format("{}{},", i % kPerLine == 0 ? "\n    " : " ", text));
+    file.write(fmt::format("{}{},", i % per_line == 0 ? "\n    " : " ", c_literal(values[i])));
   }
+}
+
+void write_c_array(FileWriter& file, const std::string& name, const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  const auto open = [&](std::string_view type) {
+    file.write(fmt::format("static const {} {}[{}] = {{", type, name,
+                           std::max<int64_t>(tensor.size(), 1)));
+  };
+  if (dtype == DType::kFloat64) {
+    open("double");
+    write_c_values<double>(file, tensor, 3);
+  } else if (is_floating(dtype)) {
+    open("float");
+    write_c_values<float>(file, tensor, 6);
+  } else if (dtype == DType::kUInt64) {
+    open("uint64_t");
+    write_c_values<std::uint64_t>(file, tensor, 4);
+  } else {
+    open(fmt::format("{}_t", dtype_name(dtype == DType::kBool ? DType::kUInt8 : dtype)));
+    write_c_values<int64_t>(file, tensor, 16 / dtype_size(dtype) + 2);
+  }
+  file.write("\n};\n");
 }
 
 }  // namespace
@@ -124,33 +177,33 @@ void write_text(FileWriter& file, const Checkpoint& checkpoint) {
 void write_c_header(FileWriter& file, const Checkpoint& checkpoint) {
   std::string stem = identifier(path_text(file.path().stem()));
   if (stem.empty() || stem[0] <= '9') stem = identifier("weights_" + stem);
-  file.write(
-      fmt::format("/* Row-major arrays, written by refcnn. */\n#ifndef REFCNN_{0}_H\n"
-                  "#define REFCNN_{0}_H\n\n#include <math.h>\n#include <stddef.h>\n",
-                  stem));
+  file.write(fmt::format(
+      "/* Row-major arrays, written by refcnn. */\n#ifndef REFCNN_{0}_H\n"
+      "#define REFCNN_{0}_H\n\n#include <math.h>\n#include <stddef.h>\n#include <stdint.h>\n",
+      stem));
   std::set<std::string> taken;
   size_t renamed = 1;
   for (const auto& [key, tensor] : checkpoint) {
     const std::string wanted = stem + "_" + identifier(key);
     std::string name = wanted;
-    while (taken.contains(name) || taken.contains(name + "_shape")) {
+    const auto declared = [&] {
+      return std::set{name, name + "_shape", upper_case(name) + "_SIZE"};
+    };
+    const auto is_taken = [&](const std::string& text) { return taken.contains(text); };
+    while (is_reserved(name) || std::ranges::any_of(declared(), is_taken)) {
       name = fmt::format("{}_{}", wanted, ++renamed);
     }
-    taken.insert({name, name + "_shape"});
+    taken.merge(declared());
 
     std::string sizes;
     for (const int64_t size : tensor.rank() > 0 ? tensor.shape() : Shape{1}) {
       sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
     }
-    // A float cannot hold every integer of 32 bits.
-    const bool wide = tensor.dtype() != DType::kFloat32 && dtype_size(tensor.dtype()) >= 4;
-    file.write(
-        fmt::format("\n/* {}: {} */\nstatic const size_t {}_shape[] = {{{}}};\n"
-                    "static const {} {}[{}] = {{",
-                    comment_text(key), shape_text(tensor.shape()), name, sizes,
-                    wide ? "double" : "float", name, std::max<int64_t>(tensor.size(), 1)));
-    wide ? write_c_values<double>(file, tensor) : write_c_values<float>(file, tensor);
-    file.write("\n};\n");
+    file.write(fmt::format(
+        "\n/* {}: {} */\n#define {}_SIZE {}\nstatic const size_t {}_shape[] = {{{}}};\n",
+        comment_text(key), shape_text(tensor.shape()), upper_case(name), tensor.size(), name,
+        sizes));
+    write_c_array(file, name, tensor);
   }
   file.write("\n#endif\n");
 }

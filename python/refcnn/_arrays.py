@@ -1,4 +1,4 @@
-"""NumPy arrays to and from the engine's tensors and pictures, and tensor files."""
+"""NumPy arrays to and from the engine's tensors and pictures."""
 
 import os
 from collections.abc import Mapping
@@ -38,9 +38,9 @@ def to_array(tensor: _native.Tensor) -> Array:
     return array
 
 
-def to_image(picture: FilePath | ArrayLike) -> _native.Image:
+def to_image(engine: _native.Model, picture: FilePath | ArrayLike) -> _native.Image:
     if isinstance(picture, str | os.PathLike):
-        return _native.Image(Path(picture))
+        return engine.load_image(Path(picture))
     # As an array, a Pillow picture with a palette would pass its indices off as gray levels.
     pixels = np.asarray(picture.convert("RGB") if hasattr(picture, "convert") else picture)
     if pixels.ndim == 2:
@@ -55,11 +55,6 @@ def to_image(picture: FilePath | ArrayLike) -> _native.Image:
     return _native.Image(height, width, channels == 1, _bytes_of(colours))
 
 
-def load(path: FilePath) -> dict[str, Array]:
-    """The tensors of any supported file. Types that NumPy lacks become float32, exactly."""
-    return {name: to_array(tensor) for name, tensor in _native.load(Path(path))}
-
-
-def save(path: FilePath, arrays: Mapping[str, ArrayLike]) -> None:
-    """Writes arrays in the format that the extension names."""
-    _native.save(Path(path), to_tensors(arrays))
+def to_input(engine: _native.Model, given: FilePath | ArrayLike) -> _native.Tensor | _native.Image:
+    """A path stands for that picture, and anything else for a tensor."""
+    return to_image(engine, given) if isinstance(given, str | os.PathLike) else to_tensor(given)

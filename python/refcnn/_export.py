@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arrays import Array, FilePath, save
+from ._arrays import Array, FilePath
+from ._files import save
 from ._model import Model
 from ._verify import Report, verify
 
@@ -57,16 +60,21 @@ def export(
     examples = tuple(example) if isinstance(example, tuple | list) else (example,)
     if not all(isinstance(x, torch.Tensor) for x in examples):
         raise _native.Error("the example must be a torch.Tensor, or a tuple of them")
+    model_path, layers_path = Path(folder, "model.pt2"), Path(folder, "layers.npz")
+    for path in (model_path, layers_path):
+        if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+            raise _native.Error(f"{path}: cannot be written: it is write-protected")
     program = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
     archive = BytesIO()
     torch.export.save(program, archive)
     content = archive.getvalue()
     layers = _record(program, [x.clone() for x in examples], _native.pt2_layer_names(content))
 
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / "model.pt2.partial"
-    unfinished.write_bytes(content)
-    save(folder / "layers.npz", layers)
-    unfinished.replace(folder / "model.pt2")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    # Neither file is replaced until both are complete.
+    with TemporaryDirectory(prefix=".refcnn-", dir=folder) as unfinished:
+        Path(unfinished, model_path.name).write_bytes(content)
+        save(Path(unfinished, layers_path.name), layers)
+        for path in (model_path, layers_path):
+            Path(unfinished, path.name).replace(path)
     return verify(Model(content), layers)

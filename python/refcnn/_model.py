@@ -1,48 +1,40 @@
 """A loaded network."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
-from ._arrays import Array, FilePath, to_array, to_image, to_tensor
+from ._arrays import Array, FilePath, to_array, to_image, to_input
+from ._options import model_options, text_options
+from ._results import (
+    CSource,
+    ElementType,
+    Guess,
+    LayerInfo,
+    StepTime,
+    Timing,
+    Written,
+    layer_info,
+    type_of,
+)
 
-# These say how to find the network in its files, so one that has been saved whole needs none.
-_LOCATING = ("graph", "arch", "weights_key")
-
-
-def _native_options(given: dict[str, Any]) -> _native.ModelOptions:
-    options = _native.ModelOptions()
-    choices = {"backend": _native.Backend, "interpolation": _native.Interpolation}
-    for name, value in given.items():
-        if name in choices:
-            members = choices[name].__members__
-            if value not in members:
-                raise _native.Error(f"{name} is {value!r}, but must be one of {', '.join(members)}")
-            value = members[value]
-        elif name in ("resize", "crop", "mean", "std"):
-            value = np.ravel(value).tolist()
-        setattr(options if hasattr(options, name) else options.image, name, value)
-    return options
+# These name other files, or say how to find the network in its own. A saved model needs none.
+_LOCATING = ("graph", "arch", "weights_key", "raw", "layout", "format", "labels", "mean_file")
 
 
-def _open(path: Path, options: _native.ModelOptions) -> tuple[_native.Model, bytes | None]:
-    """The model, and the file's content where the model needs no file beside it.
-
-    The engine would map the file, and a training script may well overwrite it in the meantime.
-    """
-    if path.is_file() and not path.with_name("config.json").exists():
-        # Opening it by its path then finds its other files, or fails with the file's name.
-        with suppress(_native.Error, OSError):
-            content = path.read_bytes()
-            return _native.Model(content, options), content
-    return _native.Model(path, options), None
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """What changes when a file is written."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 class Model:
@@ -59,6 +51,10 @@ class Model:
         arch: str | None = None,
         weights_key: str | None = None,
         input_shapes: Sequence[Sequence[int]] | None = None,
+        labels: FilePath | Sequence[str] | None = None,
+        raw: DTypeLike | None = None,
+        layout: Mapping[str, Sequence[int]] | str | None = None,
+        format: Literal["tensor-map"] | None = None,
         backend: Literal["fast", "reference"] = "fast",
         threads: int = 1,
         isa: str | None = None,
@@ -68,34 +64,45 @@ class Model:
         bgr: bool | None = None,
         scale: float | None = None,
         mean: float | Sequence[float] | None = None,
+        mean_file: FilePath | None = None,
         std: float | Sequence[float] | None = None,
+        exif: bool = True,
     ) -> None:
         given: dict[str, Any] = dict(graph=graph, arch=arch, weights_key=weights_key)
-        given.update(input_shapes=input_shapes, backend=backend, threads=threads, isa=isa)
+        given.update(input_shapes=input_shapes, labels=labels, raw=raw, layout=layout)
+        given.update(format=format, backend=backend, threads=threads, isa=isa)
         given.update(resize=resize, crop=crop, interpolation=interpolation, bgr=bgr)
-        given.update(scale=scale, mean=mean, std=std)
+        given.update(scale=scale, mean=mean, mean_file=mean_file, std=std, exif=exif)
         self._load(source, {name: value for name, value in given.items() if value is not None})
 
     def _load(self, source: FilePath | bytes, options: dict[str, Any]) -> None:
         self._options = options
-        self._content: bytes | None
-        if isinstance(source, bytes):
-            self._engine, self._content = _native.Model(source, _native_options(options)), source
-        else:
-            self._engine, self._content = _open(Path(source), _native_options(options))
-        # A wrong weight should be found on loading, not at the first run.
-        if all(-1 not in shape for shape in self.inputs.values()):
-            self._engine.outputs()
+        self._source = source if isinstance(source, bytes) else Path(source)
+        self._engine = _native.Model(self._source, model_options(**options))
+        self._stamps = {path: _stamp(path) for path in self._engine.files}
 
     @property
     def inputs(self) -> dict[str, tuple[int, ...]]:
         """The usual shapes; -1 on an axis whose size only an input can give."""
-        return {name: tuple(shape) for name, shape in self._engine.inputs}
+        return {info.name: tuple(info.shape) for info in self._engine.inputs}
 
     @property
     def outputs(self) -> dict[str, tuple[int, ...]]:
         """The shapes for inputs of the usual ones."""
-        return {name: tuple(shape) for name, shape in self._engine.outputs()}
+        return {info.name: tuple(info.shape) for info in self._engine.outputs()}
+
+    @property
+    def input_types(self) -> dict[str, ElementType]:
+        return {info.name: type_of(info) for info in self._engine.inputs}
+
+    @property
+    def output_types(self) -> dict[str, ElementType]:
+        return {info.name: type_of(info) for info in self._engine.outputs()}
+
+    @property
+    def layers(self) -> list[LayerInfo]:
+        """In the order in which they run, for inputs of the usual shapes."""
+        return [*map(layer_info, self._engine.layers())]
 
     @property
     def labels(self) -> list[str]:
@@ -107,25 +114,86 @@ class Model:
         """What was recognised and assumed in loading."""
         return self._engine.notes
 
-    def prepare(self, picture: FilePath | ArrayLike) -> Array:
-        """The input that a picture file, or uint8 gray or RGB pixels, become."""
-        return to_array(self._engine.prepare(to_image(picture)))
+    def _warn_of_picture_settings(self, stacklevel: int) -> None:
+        for note in self._engine.picture_notes:
+            warnings.warn(note, stacklevel=stacklevel + 1)
 
-    def run(self, *inputs: ArrayLike) -> list[Array]:
-        """Every output, in the graph's order. Other Python threads go on meanwhile."""
-        return [to_array(output) for output in self._engine.run([*map(to_tensor, inputs)])]
+    def _fitted(self, inputs: Sequence[FilePath | ArrayLike]) -> list[_native.Tensor]:
+        if any(isinstance(x, str | os.PathLike) for x in inputs):
+            self._warn_of_picture_settings(stacklevel=3)
+        return self._engine.fit([to_input(self._engine, x) for x in inputs])
+
+    def prepare(self, picture: FilePath | ArrayLike, index: int = 0) -> Array:
+        """What a picture file, or uint8 gray or RGB pixels, become for the input of that index."""
+        self._warn_of_picture_settings(stacklevel=2)
+        return to_array(self._engine.prepare(to_image(self._engine, picture), index))
+
+    def run(self, *inputs: FilePath | ArrayLike) -> list[Array]:
+        """Every output, in the graph's order. A path stands for that picture, prepared.
+
+        Other Python threads go on meanwhile.
+        """
+        return [*map(to_array, self._engine.run(self._fitted(inputs)))]
 
     def __call__(self, *inputs: FilePath | ArrayLike) -> Array:
-        """The first output. A path stands for that picture, prepared."""
-        arrays = [self.prepare(x) if isinstance(x, str | os.PathLike) else x for x in inputs]
-        return self.run(*arrays)[0]
+        """The first output."""
+        return to_array(self._engine.run(self._fitted(inputs))[0])
+
+    def trace(self, *inputs: FilePath | ArrayLike) -> dict[str, Array]:
+        """The inputs and each layer's output, by name."""
+        return {name: to_array(layer) for name, layer in self._engine.trace(self._fitted(inputs))}
+
+    def classify(self, *inputs: FilePath | ArrayLike, top: int = 5) -> list[list[Guess]]:
+        """The best classes of each sample, from the first output that has a score for each."""
+        for output in self._engine.summarize(self._engine.run(self._fitted(inputs)), top):
+            if output.top:
+                return [
+                    [Guess(each.index, each.label, each.score, each.probability) for each in sample]
+                    for sample in output.top
+                ]
+        raise _native.Error("none of the model's outputs has a score for each class")
+
+    def save(self, path: FilePath, *, dtype: DTypeLike | None = None) -> Written:
+        """Writes the model so that it runs alone, as .safetensors or .json."""
+        written = self._engine.save(Path(path), text_options(dtype=dtype))
+        return Written(written.files, written.notes)
+
+    def emit_c(
+        self,
+        folder: FilePath,
+        *,
+        name: str = "net",
+        dtype: DTypeLike = "float32",
+        self_test: bool = False,
+    ) -> CSource:
+        """Writes the model as C99 that needs only libm."""
+        options = text_options(name=name, dtype=dtype, self_test=self_test)
+        source = self._engine.emit_c(Path(folder), options)
+        return CSource(source.files, source.constant_bytes, source.workspace_bytes)
+
+    def benchmark(self, *, runs: int = 0, profile: bool = False) -> Timing:
+        """Times runs on random inputs: by default, as many as fit in a second."""
+        timing = self._engine.benchmark(runs, profile)
+        steps = [StepTime(step.name, step.kernel, step.ms, step.gflops) for step in timing.steps]
+        return Timing(timing.median_ms, timing.min_ms, timing.runs, timing.isa, steps)
+
+    def _original_content(self) -> bytes | None:
+        """What it was opened from, where that was one file that is still as it was."""
+        if self._options.keys() & _LOCATING:
+            return None
+        if isinstance(self._source, bytes):
+            return self._source
+        (path, stamp), *others = self._stamps.items()
+        return path.read_bytes() if not others and path.is_file() and _stamp(path) == stamp else None
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
-        if self._content is not None and "graph" not in self._options:
-            return self._content, self._options
         with TemporaryDirectory() as folder:
             path = Path(folder, "model.safetensors")
-            self._engine.save(path)
+            written = self._engine.save(path, [])
+            if not written.whole_model:
+                if (content := self._original_content()) is not None:
+                    return content, self._options
+                warnings.warn(" ".join(written.notes), stacklevel=2)
             return path.read_bytes(), {k: v for k, v in self._options.items() if k not in _LOCATING}
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:

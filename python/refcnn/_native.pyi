@@ -1,6 +1,6 @@
 from collections.abc import Sequence
-from enum import Enum
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,61 +17,109 @@ class Tensor:
     def copy_to(self, out: NDArray[np.uint8], /) -> None: ...
 
 class Image:
-    def __init__(self, *path_or_pixels: object) -> None: ...
+    def __init__(self, height: int, width: int, gray: bool, data: NDArray[np.uint8], /) -> None: ...
 
-class Backend(Enum):
-    fast = 0
-    reference = 1
+_Options: TypeAlias = list[tuple[str, str]]
+_NamedTensors: TypeAlias = list[tuple[str, Tensor]]
 
-class Interpolation(Enum):
-    nearest = 0
-    bilinear = 1
-    bicubic = 2
-
-class ImageSettings:
-    resize: list[int]
-    interpolation: Interpolation | None
-    crop: list[int]
-    bgr: bool | None
+class TensorInfo:
+    name: str
+    shape: list[int]
+    dtype: str
     scale: float | None
-    mean: list[float]
-    std: list[float]
+    zero_point: int
+
+class LayerInfo:
+    output: TensorInfo
+    op: str
+    inputs: list[str]
+    parameters: int
+    flops: int
+
+class Guess:
+    index: int
+    label: str
+    score: float
+    probability: float
+
+class OutputSummary:
+    top: list[list[Guess]]
+
+class Written:
+    files: list[Path]
+    notes: list[str]
+    whole_model: bool
+
+class CSource:
+    files: list[Path]
+    constant_bytes: int
+    workspace_bytes: int
+
+class StepTime:
+    name: str
+    kernel: str
+    ms: float
+    gflops: float
+
+class Benchmark:
+    median_ms: float
+    min_ms: float
+    runs: int
+    isa: str
+    steps: list[StepTime]
 
 class ModelOptions:
-    graph: Path
-    arch: str
-    weights_key: str
-    input_shapes: Sequence[Sequence[int]]
-    image: ImageSettings
-    backend: Backend
-    threads: int
-    isa: str
+    labels: list[str]
+    def __init__(self, options: _Options, /) -> None: ...
 
 class Model:
     labels: list[str]
     notes: list[str]
-    inputs: list[tuple[str, list[int]]]
+    picture_notes: list[str]
+    files: list[Path]
+    inputs: list[TensorInfo]
     def __init__(self, source: bytes | Path, options: ModelOptions, /) -> None: ...
-    def outputs(self) -> list[tuple[str, list[int]]]: ...
-    def prepare(self, image: Image, /) -> Tensor: ...
+    def outputs(self) -> list[TensorInfo]: ...
+    def layers(self) -> list[LayerInfo]: ...
+    def load_image(self, path: Path, /) -> Image: ...
+    def prepare(self, image: Image, index: int, /) -> Tensor: ...
+    def fit(self, inputs: list[Tensor | Image], /) -> list[Tensor]: ...
     def run(self, inputs: list[Tensor], /) -> list[Tensor]: ...
-    def save(self, path: Path, /) -> None: ...
+    def trace(self, inputs: list[Tensor], /) -> _NamedTensors: ...
+    def summarize(self, outputs: list[Tensor], top: int, /) -> list[OutputSummary]: ...
+    def save(self, path: Path, options: _Options, /) -> Written: ...
+    def emit_c(self, folder: Path, options: _Options, /) -> CSource: ...
+    def benchmark(self, runs: int, profile: bool, /) -> Benchmark: ...
+
+class LayerResult:
+    name: str
+    ok: bool
+    max_abs_error: float
+
+class Finding:
+    layer: str
+    cause: str
+    message: str
+
+class MissingOutput:
+    layer: str
+    reason: str
 
 class Report:
+    ok: bool
     notes: list[str]
-    layers: list[tuple[str, bool, float]]
-    findings: list[tuple[str, str, str]]
+    layers: list[LayerResult]
+    findings: list[Finding]
+    missing: list[MissingOutput]
     def text(self) -> str: ...
     def json(self) -> str: ...
     def html(self) -> str: ...
 
-class VerifyInput:
-    picture: Image | None
-    tensors: list[Tensor]
-
-def load(path: Path, /) -> list[tuple[str, Tensor]]: ...
-def save(path: Path, tensors: list[tuple[str, Tensor]], /) -> None: ...
+def load(path: Path, options: _Options, /) -> _NamedTensors: ...
+def save(path: Path, tensors: _NamedTensors, format: str, /) -> None: ...
+def convert(path: Path, output: Path, options: _Options, model: ModelOptions, /) -> Written: ...
+def layout_text(layout: list[tuple[str, list[int]]], /) -> str: ...
 def pt2_layer_names(content: bytes, /) -> dict[str, str]: ...
 def verify(
-    model: Model, trace: Path | list[tuple[str, Tensor]], given: VerifyInput, /
+    model: Model, trace: Path | _NamedTensors, inputs: list[Tensor | Image], partial: bool, /
 ) -> Report: ...

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import FilePath, to_image, to_tensor, to_tensors
+from ._arrays import FilePath, to_image, to_input, to_tensors
 from ._model import Model
 
 
@@ -26,18 +26,21 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """What `verify` found, in the graph's order. It is true where the port is right."""
+    """What `verify` found, in the graph's order. It is true where the port has earned a pass."""
 
     layers: list[Layer]
     findings: list[Finding]
     notes: list[str]
+    ok: bool
+    missing: dict[str, str]
+    """The outputs that could not be compared, each with the reason."""
     text: str = field(repr=False)
     json: str = field(repr=False)
     html: str = field(repr=False)
 
     @property
-    def ok(self) -> bool:
-        return not self.findings
+    def complete(self) -> bool:
+        return not self.missing
 
     def __bool__(self) -> bool:
         return self.ok
@@ -49,27 +52,30 @@ class Report:
 def verify(
     model: Model | FilePath,
     trace: FilePath | Mapping[str, ArrayLike],
-    *inputs: ArrayLike,
+    *inputs: FilePath | ArrayLike,
     picture: FilePath | ArrayLike | None = None,
+    partial: bool = False,
 ) -> Report:
     """Compares layer outputs, by name, with the float64 reference, and names each mistake.
 
-    Give what the port ran on unless the trace holds it. Only a picture lets mistakes in preparing
-    it be found.
+    Give what the port ran on unless the trace holds it; a path among the inputs is a picture. Only
+    a picture lets mistakes in preparing it be found. `partial` passes a port that is right as far
+    as it was traced, although an output is missing.
     """
-    given = _native.VerifyInput()
-    given.tensors = [*map(to_tensor, inputs)]
+    engine = (model if isinstance(model, Model) else Model(model))._engine
+    given = [to_input(engine, x) for x in inputs]
     if picture is not None:
         if inputs:
             raise _native.Error("give inputs or a picture, not both")
-        given.picture = to_image(picture)
-    engine = (model if isinstance(model, Model) else Model(model))._engine
+        given = [to_image(engine, picture)]
     layers = to_tensors(trace) if isinstance(trace, Mapping) else Path(trace)
-    report = _native.verify(engine, layers, given)
+    report = _native.verify(engine, layers, given, partial)
     return Report(
-        [Layer(*layer) for layer in report.layers],
-        [Finding(*finding) for finding in report.findings],
+        [Layer(layer.name, layer.ok, layer.max_abs_error) for layer in report.layers],
+        [Finding(finding.layer, finding.cause, finding.message) for finding in report.findings],
         report.notes,
+        report.ok,
+        {output.layer: output.reason for output in report.missing},
         report.text(),
         report.json(),
         report.html(),

@@ -121,10 +121,80 @@ static void test_options(void) {
   refcnn_model_close(model);
 }
 
+static void test_arrays(void) {
+  static const char kNet[] =
+      "{\"refcnn\": 1, \"inputs\": [{\"shape\": [1, 1, 1, 2]}],"
+      " \"layers\": [{\"name\": \"y\", \"op\": \"neg\"}]}";
+  uint8_t bytes[2] = {3, 200};
+  int64_t negated[2] = {0};
+  const refcnn_array in = {REFCNN_UINT8, bytes, 2}, out = {REFCNN_INT64, negated, 2};
+  refcnn_model* model = NULL;
+  CHECK_OK(refcnn_model_open_memory(kNet, sizeof kNet - 1, NULL, &model));
+  CHECK(refcnn_model_input_type(model, 0)->dtype == REFCNN_FLOAT32);
+  CHECK(strstr(refcnn_model_note(model, 0), "(see \"scale\", \"mean\" and \"std\")") != NULL);
+  CHECK_OK(refcnn_model_run_arrays(model, &in, 1, &out, 1));
+  CHECK(negated[0] == -3 && negated[1] == -200);
+  CHECK_ERROR(refcnn_model_run_arrays(model, &in, 1, &in, 1), "-3 does not fit uint8");
+  refcnn_model_close(model);
+}
+
+/* Verifies a trace that holds one layer. */
+static refcnn_report* verified(const refcnn_model* model, const char* name, refcnn_array layer,
+                               const char* const* options) {
+  const refcnn_array input = {REFCNN_FLOAT32, sneaker, kPixels};
+  refcnn_checkpoint* trace = NULL;
+  refcnn_report* report = NULL;
+  CHECK_OK(refcnn_checkpoint_create(&trace));
+  CHECK_OK(refcnn_checkpoint_add(trace, name, layer, NULL, 0));
+  CHECK_OK(refcnn_verify(model, trace, &input, 1, options, &report));
+  refcnn_checkpoint_close(trace);
+  return report;
+}
+
+static void test_verify(void) {
+  static float conv1[24 * kPixels];
+  const char* const partial[] = {"partial", "true", NULL};
+  const char* const picture[] = {"input", "pictures/sneaker.png", NULL};
+  const refcnn_array input = {REFCNN_FLOAT32, sneaker, kPixels};
+  const refcnn_array first = {REFCNN_FLOAT32, conv1, sizeof conv1 / sizeof *conv1};
+  double scores[kClasses];
+  const refcnn_array last = {REFCNN_FLOAT64, scores, kClasses};
+  refcnn_model* model = NULL;
+  refcnn_checkpoint* file = NULL;
+  refcnn_report* report = NULL;
+  CHECK_OK(refcnn_model_open("model.pth", kGraph, &model));
+  CHECK_OK(refcnn_verify_path(model, "sneaker-layers.npz", NULL, 0, picture, &report));
+  CHECK(refcnn_report_ok(report) && strstr(refcnn_report_text(report), "is right") != NULL);
+  refcnn_report_close(report);
+
+  refcnn_guess best = {0};
+  CHECK_OK(refcnn_model_run_arrays(model, &input, 1, &last, 1));
+  CHECK_OK(refcnn_model_top(model, &last, 1, &best, 1));
+  CHECK(best.index == 7 && strcmp(best.label, "Sneaker") == 0);
+
+  CHECK_OK(refcnn_checkpoint_open("sneaker-layers.npz", &file));
+  CHECK_OK(refcnn_checkpoint_read(file, "conv1", first));
+  refcnn_checkpoint_close(file);
+  report = verified(model, "conv1", first, NULL);
+  CHECK(!refcnn_report_ok(report) && !refcnn_report_complete(report));
+  refcnn_report_close(report);
+  report = verified(model, "conv1", first, partial);
+  CHECK(refcnn_report_ok(report));
+  refcnn_report_close(report);
+
+  conv1[0] += 1;
+  report = verified(model, "conv1", first, partial);
+  CHECK(!refcnn_report_ok(report) && strcmp(refcnn_report_finding(report, 0)->layer, "conv1") == 0);
+  refcnn_report_close(report);
+  refcnn_model_close(model);
+}
+
 int main(void) {
   test_checkpoint();
   test_pictures();
   test_memory();
   test_options();
+  test_arrays();
+  test_verify();
   return failures != 0;
 }

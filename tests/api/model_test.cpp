@@ -1,24 +1,15 @@
 #include "refcnn/model.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <thread>
 
-#include "support/support.hpp"
+#include "api/sample.hpp"
 
 namespace refcnn::test {
-namespace {
-
-std::filesystem::path sample(const std::string& name) {
-  return source_path("samples/fashion-mnist/" + name);
-}
-
-Model sample_model(ModelOptions options = {}) {
-  options.graph = sample("model.json");
-  return Model(sample("model.pth"), options);
-}
-
-}  // namespace
 
 TEST_CASE("a model takes pixels from a buffer with a row stride") {
   const Model model = sample_model();
@@ -66,6 +57,49 @@ TEST_CASE("threads share one model at several sizes") {
   }
   for (std::thread& thread : threads) thread.join();
   CHECK(differences == 0);
+}
+
+TEST_CASE("a runner converts buffers of other types") {
+  const Model model = described(R"({"shape": [1, 3]})", R"({"name": "y", "op": "neg"})");
+  Runner runner(model);
+  const std::uint8_t bytes[] = {0, 7, 200};
+  std::vector<std::int16_t> shorts(3);
+  runner.run(bytes, shorts.data());
+  CHECK(shorts == std::vector<std::int16_t>{0, -7, -200});
+  std::int8_t narrow[3];
+  CHECK_ERROR(runner.run(bytes, narrow), "-200 does not fit int8");
+  const double halves[] = {0.5, 1, 2};
+  CHECK_ERROR(runner.run(halves, shorts.data()), "-0.5 does not fit int16");
+}
+
+TEST_CASE("missing picture settings are reported, in the names of the C++ interface") {
+  const std::string input = R"({"shape": [1, 3, 4, 4]})", layer = R"({"name": "y", "op": "relu"})";
+  const Model model = described(input, layer);
+  REQUIRE(model.notes().size() == 1);
+  CHECK(model.picture_notes() == model.notes());
+  CHECK(contains(model.notes()[0], "ImageSettings::mean"));
+  CHECK(described(input, layer, {.image = {.scale = 1}}).notes().empty());
+  CHECK(described(R"({"shape": [1, 8, 4, 4]})", layer).notes().empty());
+}
+
+// The sanitizers' runtimes do not support starting threads in the child of a threaded process.
+TEST_CASE("a forked child runs and closes a model that has threads" * doctest::skip(kSanitized)) {
+  std::optional<Model> model = sample_model({.threads = 2});
+  const Tensor input = random_tensor({1, 1, 28, 28}, 1);
+  const std::vector<float> scores = (*model)(input).to_vector<float>();
+  for (const bool runs : {false, true}) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      const bool same = !runs || (*model)(input).to_vector<float>() == scores;
+      model.reset();
+      _exit(same ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+  }
+  CHECK((*model)(input).to_vector<float>() == scores);
 }
 
 }  // namespace refcnn::test

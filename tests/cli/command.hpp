@@ -23,9 +23,15 @@ class Shell : public TemporaryFolder {
   }
 
   /// `arguments` go through the shell.
-  Finished refcnn(const std::string& arguments) const {
-    const std::string line =
-        "cd '" + path().string() + "' && " REFCNN_COMMAND " " + arguments + " >.out 2>.err";
+  Finished refcnn(const std::string& arguments) const { return script("refcnn " + arguments); }
+
+  /// Runs commands in which the word `refcnn` stands for the built command.
+  Finished script(std::string commands) const {
+    const std::string word = "refcnn ", command = REFCNN_COMMAND " ";
+    for (size_t at = 0; (at = commands.find(word, at)) != commands.npos; at += command.size()) {
+      commands.replace(at, word.size(), command);
+    }
+    const std::string line = "cd '" + path().string() + "' && (" + commands + ") >.out 2>.err";
     const int status = std::system(line.c_str());
     return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
   }

@@ -93,6 +93,7 @@ TEST_CASE("bad usage has status 2 and names the cause") {
       {run + "--mean a", "--mean: 'a' is not a number"},
       {run + "--scale 1/0", "--scale"},
       {run + "--resize 20", "the picture comes to 20x20, but the model takes 28x28"},
+      {run + "--resize 20", "with --resize and --crop"},
       {run + "--isa mmx", "instruction set"},
       {run + "--threads -1", "threads"}};
   for (const auto& [arguments, cause] : cases) {

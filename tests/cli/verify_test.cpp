@@ -48,7 +48,7 @@ TEST_CASE("verify reads what refcnn_trace.h writes, and never passes on nothing"
   std::filesystem::create_directory(shell / "trace");
   const auto dump = [&](const char* name) {
     const auto values = load_checkpoint(shell / "sneaker-layers.npz").at("fc").to_vector<double>();
-    REQUIRE(refcnn_trace_write((shell / "trace").string().c_str(), name, values.data(),
+    REQUIRE(refcnn_trace_write((shell / "trace").string().c_str(), name, values.data(), 'f',
                                sizeof(double), values.size()) == 0);
   };
   CHECK(shell.refcnn(kVerify + "trace" + kSneaker).status == 2);
@@ -61,6 +61,37 @@ TEST_CASE("verify reads what refcnn_trace.h writes, and never passes on nothing"
   const Finished done = shell.refcnn(kVerify + "trace" + kSneaker);
   CHECK(done.status == 0);
   CHECK(contains(done.err, "no layer named fc1"));
+}
+
+TEST_CASE("refcnn_trace.h keeps names inside its folder, and integers in their type") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path().string();
+  const auto dumped = [&](const auto* values) {
+    REQUIRE(refcnn_trace_write(path.c_str(), "../a", values, REFCNN_TRACE_KIND(*values),
+                               sizeof *values, 1) == 0);
+    return load_checkpoint(folder / "%2E.%2Fa.npy").begin()->tensor;
+  };
+  const std::int8_t low = -3;
+  const std::uint8_t high = 200;
+  const std::int32_t index = 7;
+  CHECK(dumped(&low).values<std::int8_t>()[0] == low);
+  CHECK(dumped(&high).values<std::uint8_t>()[0] == high);
+  CHECK(dumped(&index).values<std::int32_t>()[0] == index);
+}
+
+TEST_CASE("verify has a status of its own for a port that stopped early, and notes stale files") {
+  const Shell shell;
+  std::filesystem::create_directory(shell / "trace");
+  REQUIRE(shell.refcnn("convert sneaker-layers.npz trace/conv1.npy --only conv1").status == 0);
+  const Finished stopped = shell.refcnn(kVerify + "trace --json" + kSneaker);
+  CHECK(stopped.status == 3);
+  CHECK(contains(stopped.out, R"("complete": false)"));
+  CHECK(shell.refcnn(kVerify + "trace --partial" + kSneaker).status == 0);
+
+  REQUIRE(shell.refcnn("convert sneaker-layers.npz trace/fc.npy --only fc").status == 0);
+  last_write_time(shell / "trace/fc.npy",
+                  last_write_time(shell / "trace/fc.npy") - std::chrono::hours(24));
+  CHECK(contains(shell.refcnn(kVerify + "trace" + kSneaker).err, "earlier run: fc.npy"));
 }
 
 }  // namespace

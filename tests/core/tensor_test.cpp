@@ -62,6 +62,19 @@ TEST_CASE("a wrong size, type or shape is an error") {
   CHECK(parse_shape("1x3x224") == Shape{1, 3, 224});
 }
 
+TEST_CASE("a cast to an integer type is exact, or an error") {
+  const int64_t large = (int64_t{1} << 62) + 1;
+  CHECK(Tensor({1}, std::vector{large}).cast(DType::kUInt64).values<std::uint64_t>()[0] == large);
+  CHECK(Tensor({2}, std::vector<float>{0, 1}).cast(DType::kBool).to_vector<bool>() ==
+        std::vector{false, true});
+  CHECK(Tensor({2}, std::vector{-128, 127}).cast(DType::kInt8).to_vector<int>() ==
+        std::vector{-128, 127});
+  CHECK_ERROR(Tensor({1}, std::vector{256}).cast(DType::kUInt8), "256 does not fit uint8");
+  for (const double value : {0.5, 1e30, HUGE_VAL, double(NAN)}) {
+    CHECK_THROWS_AS(Tensor({1}, std::vector{value}).cast(DType::kInt64), Error);
+  }
+}
+
 TEST_CASE("permuted moves the axes") {
   const Tensor turned = permuted(Tensor({2, 3}, std::vector<float>{1, 2, 3, 4, 5, 6}), {1, 0});
   CHECK(turned.shape() == Shape{3, 2});

@@ -70,7 +70,7 @@ TEST_CASE("a faulty description is refused by its cause") {
       {described(R"({"name": "input", "op": "relu"})"), "two layers are named"},
       {described(R"({"name": "a", "op": "relu"},)"), "line 1"},
       {described("", "[1, -1]"), "write null"},
-      {described("", "[1, null]"), "--input-shape"},
+      {described("", "[1, null]"), "ModelOptions::input_shapes"},
       {described("", "[1]", R"("weights": "../net.pth", )"), "outside the model's own folder"},
       {described("", std::string(1000, '[')), "nests deeper"},
       {kConv, "'conv.weight' is missing"},
@@ -102,7 +102,8 @@ TEST_CASE("weights are found through wrappers") {
     CHECK(output_of(with_weights(kConv, {{key, 2}, {"optimizer.state.0.exp_avg", 9}})) == doubled);
   }
   const std::map<std::string, double> two = {{"state_dict.conv.weight", 1}, {"ema.conv.weight", 2}};
-  CHECK_ERROR(with_weights(kConv, two), "'ema', 'state_dict'. Choose one with --weights-key");
+  CHECK_ERROR(with_weights(kConv, two),
+              "'ema', 'state_dict'. Choose one with ModelOptions::weights_key");
   CHECK(output_of(with_weights(kConv, two, "ema")) == doubled);
   CHECK(output_of(with_weights(kConv, {{"conv.weight", 2}, {"ema.conv.weight", 1}}, ".")) ==
         doubled);

@@ -90,9 +90,10 @@ def test_a_model_takes_arrays_of_any_layout_and_pictures():
     [
         (lambda: refcnn.load("absent.pth"), "absent.pth"),
         (lambda: refcnn.Model(SAMPLE / "model.pth"), "model.pth"),
-        (lambda: sample_model(backend="gpu"), "one of fast, reference"),
+        (lambda: sample_model(backend="gpu"), "backend: 'gpu' is not fast or reference"),
         (lambda: sample_model()(np.zeros((1, 1, 28, 27))), "1x1x28x27"),
         (lambda: sample_model()(np.zeros((1, 1, 28, 28), complex)), "complex128"),
+        (lambda: sample_model(resize=20)(SNEAKER), "with resize= and crop="),
         (lambda: sample_model()(None), "array of numbers"),
         (lambda: sample_model().prepare(np.zeros((28, 28))), "uint8"),
     ],
@@ -146,6 +147,45 @@ def test_verify_passes_pytorch_and_names_a_mistake():
     assert [finding[:2] for finding in report.findings] == [("fc", "bias-missing")]
     assert [layer.name for layer in report.layers if not layer.ok] == ["fc"]
     assert "fc" in str(report) and "<html" in report.html
+
+
+def test_a_verdict_needs_every_output():
+    model, first = sample_model(), {"conv1": LAYERS["conv1"]}
+    report = refcnn.verify(model, first, SNEAKER)
+    assert not report and not report.complete and not report.findings
+    assert report.missing == {"fc": "it is not in the trace"}
+    assert refcnn.verify(model, first, SNEAKER, partial=True)
+
+
+def test_a_model_does_what_the_command_does(tmp_path):
+    model = sample_model(labels=list("abcdefghij"))
+    (best,) = model.classify(SNEAKER, top=2)
+    probabilities = torch.tensor(LAYERS["fc"][0]).softmax(0)
+    assert [guess.class_index for guess in best] == probabilities.topk(2).indices.tolist()
+    assert best[0].label == "h" and best[0].probability == pytest.approx(probabilities[7], abs=1e-5)
+    assert [layer.name for layer in model.layers] == list(LAYERS)
+    assert model.input_types == {"input": ("float32", None, 0)}
+    assert refcnn.verify(model, model.trace(SNEAKER))
+    assert model.benchmark(runs=2, profile=True).runs == 2
+    assert tmp_path / "c" / "shoe.c" in model.emit_c(tmp_path / "c", name="shoe").files
+    model.save(tmp_path / "half.safetensors", dtype="float16")
+    assert refcnn.Model(tmp_path / "half.safetensors").classify(SNEAKER)[0][0].label == "h"
+
+
+def test_bare_numbers_come_back_through_their_layout(tmp_path):
+    refcnn.save(tmp_path / "w.npz", {"a,b": np.eye(2), "c": np.ones(3), "other": np.ones(1)})
+    refcnn.convert(tmp_path / "w.npz", tmp_path / "w.bin", dtype="float32", only=["a*", "c"])
+    loaded = refcnn.load(tmp_path / "w.bin", raw="float32", layout={"a,b": (2, 2), "c": (3,)})
+    np.testing.assert_array_equal(loaded["a,b"], np.eye(2, dtype="f4"), strict=True)
+
+
+def test_missing_picture_settings_are_reported():
+    layers = [{"name": "same", "op": "identity"}]
+    net = {"refcnn": 1, "inputs": [{"shape": [1, 1, 28, 28]}], "layers": layers}
+    model = refcnn.Model(json.dumps(net).encode())
+    assert "scale=" in model.notes[0]
+    with pytest.warns(UserWarning, match="how training prepared"):
+        model(SNEAKER)
 
 
 def test_export_records_functional_and_in_place_ops(tmp_path):

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "api/loaded_model.hpp"
+#include "api/sized_model.hpp"
 #include "core/strided.hpp"
 #include "reference/reference.hpp"
 #include "support/graphs.hpp"
@@ -12,7 +12,6 @@
 namespace refcnn::test {
 namespace {
 
-using verify::Report;
 /// Makes a port's mistake in the op of the named layer.
 using Change = std::function<void(const std::string&, Op&)>;
 
@@ -91,8 +90,8 @@ TEST_CASE("the fast back end's layers and outputs raise no alarm on random graph
     for (size_t i = 0; i < inputs.size(); ++i) given[graph.inputs[i]] = {inputs[i]};
     Report report = verify::verify_layers(graph, given, trace);
     verify::verify_fast_path(graph, inputs, outputs, report);
-    INFO(seed, describe(graph), verify::report_text(report));
-    CHECK(report.ok());
+    INFO(seed, describe(graph), report_text(report));
+    CHECK(report.findings.empty());
   }
 }
 
@@ -117,7 +116,7 @@ TEST_CASE("a mistake is named in its own layer, from every layer or from the out
   for (const auto& [change, wanted, words] : cases) {
     for (const Store& store : {kAll, kOutput, kFlatChannelsLast}) {
       const Report report = verified(change, store);
-      const std::string text = verify::report_text(report);
+      const std::string text = report_text(report);
       INFO(text);
       CHECK(causes(report) == std::string(wanted));
       CHECK(contains(text, words));
@@ -129,17 +128,17 @@ TEST_CASE("each mistake's estimate is its replay, but for rounding") {
   const Graph graph = network();
   const verify::GivenInputs given = {{0, {random_inputs(graph, 1)[0]}}};
   const verify::Replay replay(graph, given);
-  const verify::Stretch stretch = replay.stretch_to(graph.outputs[0].node);
-  const verify::Outcome plain = replay.run(stretch, {}, false);
+  const verify::Segment segment = replay.segment_to(graph.outputs[0].node);
+  const verify::Outcome plain = replay.run(segment, {}, false);
   int compared = 0;
-  for (const verify::Candidate& candidate : verify::candidates_for(replay, stretch, 1)) {
+  for (const verify::Candidate& candidate : verify::candidates_for(replay, segment, 1)) {
     const verify::Hypothesis& hypothesis = candidate.hypothesis;
     if (hypothesis[0].mistake->cause == "reduced-precision") continue;
     double work = 0;
     Array exact;
-    error_of([&] { exact = replay.rerun(stretch, hypothesis, plain, work); });
+    error_of([&] { exact = replay.rerun(segment, hypothesis, plain, work); });
     if (exact.values.empty()) continue;  // The mistake does not fit these shapes.
-    const Array estimate = verify::estimate(run_fast, replay, stretch, hypothesis, plain, work);
+    const Array estimate = verify::estimate(run_fast, replay, segment, hypothesis, plain, work);
     INFO(hypothesis[0].mistake->cause);
     CHECK(relative_error(to_tensor(estimate), to_tensor(exact)) < 1e-5);
     ++compared;
@@ -217,10 +216,10 @@ TEST_CASE("names from files stay text") {
   const std::string name = "<script>\x1b[2J\xff";
   const Report report{
       {{name, false, 1, 2, {"", 1, 1, {0}, {1}}}}, {{name, "unknown", name}}, {}, {name}};
-  CHECK_FALSE(contains(verify::report_html(report), "<script>"));
-  CHECK(contains(verify::report_html(report), "data:image/bmp;base64,Qk"));
-  CHECK_FALSE(contains(verify::report_text(report), "\x1b"));
-  CHECK(contains(verify::report_json(report), "\\u001b"));
+  CHECK_FALSE(contains(report_html(report), "<script>"));
+  CHECK(contains(report_html(report), "data:image/bmp;base64,Qk"));
+  CHECK_FALSE(contains(report_text(report), "\x1b"));
+  CHECK(contains(report_json(report), "\\u001b"));
 }
 
 }  // namespace

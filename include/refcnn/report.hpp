@@ -1,17 +1,17 @@
-// What verifying a trace found, and its three renderings.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "core/shape.hpp"
+#include "refcnn/export.h"
 
-namespace refcnn::verify {
+namespace refcnn {
 
 /// One plane of a layer that failed, for a picture of it.
-struct Maps {
+struct ErrorMaps {
   std::string caption;
-  int64_t height = 0, width = 0;
+  std::int64_t height = 0, width = 0;
   std::vector<double> expected, actual;
 };
 
@@ -23,7 +23,7 @@ struct LayerResult {
   /// The largest ratio of an element's error to its rounding bound; over 1 fails.
   double error_over_bound = 0;
   /// Empty unless the layer failed.
-  Maps maps;
+  ErrorMaps maps;
 };
 
 struct Finding {
@@ -33,6 +33,14 @@ struct Finding {
   std::string message;
 };
 
+/// An output of the model on which the trace gives no evidence.
+struct MissingOutput {
+  /// The layer that computes it.
+  std::string layer;
+  std::string reason;
+};
+
+/// What verifying a trace found.
 struct Report {
   /// The layers that were compared, in the graph's order.
   std::vector<LayerResult> layers;
@@ -42,14 +50,24 @@ struct Report {
   std::vector<LayerResult> fast_path;
   /// What was assumed or ignored in reading the trace, one sentence each.
   std::vector<std::string> notes;
+  std::vector<MissingOutput> missing;
+  /// The last layer whose values showed that the port is right so far, or empty.
+  std::string last_confirmed;
+  /// The traced layers that were taken on trust, because what they are computed from is unknown.
+  std::vector<std::string> trusted;
+  /// Whether the caller accepts missing outputs.
+  bool partial = false;
 
-  bool ok() const { return findings.empty(); }
+  /// Whether every output of the model was compared.
+  bool complete() const { return missing.empty(); }
+  /// Whether the port has earned a pass.
+  bool ok() const { return findings.empty() && (complete() || partial); }
 };
 
 /// The verdict and the findings, fit for a terminal. The notes are left to the caller.
-std::string report_text(const Report& report);
-std::string report_json(const Report& report);
+REFCNN_API std::string report_text(const Report& report);
+REFCNN_API std::string report_json(const Report& report);
 /// One page that needs no other file and runs no script.
-std::string report_html(const Report& report);
+REFCNN_API std::string report_html(const Report& report);
 
-}  // namespace refcnn::verify
+}  // namespace refcnn

@@ -1,4 +1,4 @@
-#include "verify/signal.hpp"
+#include "verify/noisy_value.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -28,13 +28,36 @@ AxisView by_channel(const Array& x) {
   return x.shape.size() > 1 ? AxisView(x.shape, 1) : AxisView({x.size()}, 0);
 }
 
+void add_flips(Array& bound, const NoisyValue& uncertain) {
+  // The port may combine the flips in a way that no copy has.
+  const double margin = uncertain.value.element.is_real() ? 2 : 1;
+  for (int64_t i = 0; !uncertain.flipped.empty() && i < bound.size(); ++i) {
+    double furthest = 0;
+    for (const Array& copy : uncertain.flipped) {
+      furthest = std::max(furthest, std::abs(copy[i] - uncertain.value[i]));
+    }
+    bound[i] += margin * furthest;
+  }
+}
+
 }  // namespace
 
-void add_noise(Signal& signal, const Array& deviation, std::uint64_t seed) {
-  if (signal.noisy.empty()) signal.noisy.assign(kCopies, signal.value);
+Array NoisyValue::extreme_copy(size_t index) const {
+  Array extreme = flipped_copy(index);
+  const Array& noise = copy(index / 2);
+  const double factor = index % 2 == 0 ? kDeviations : -kDeviations;
+  for (int64_t i = 0; i < extreme.size(); ++i) {
+    if (const double error = noise[i] - value[i]; std::isfinite(error))
+      extreme[i] += factor * error;
+  }
+  return extreme;
+}
+
+void add_noise(NoisyValue& uncertain, const Array& deviation, std::uint64_t seed) {
+  if (uncertain.noisy.empty()) uncertain.noisy.assign(kCopies, uncertain.value);
   const int64_t plane = by_channel(deviation).inner;
   std::uint64_t state = seed;
-  for (Array& copy : signal.noisy) {
+  for (Array& copy : uncertain.noisy) {
     for (int64_t first = 0; first < copy.size(); first += plane) {
       // Rounded weights and flat regions err alike all over a channel, which pooling keeps.
       const double shared = 0.5 * draw(state);
@@ -45,12 +68,13 @@ void add_noise(Signal& signal, const Array& deviation, std::uint64_t seed) {
   }
 }
 
-void add_spread(Array& bound, const Signal& signal) {
-  if (signal.noisy.empty()) return;
+void add_spread(Array& bound, const NoisyValue& uncertain) {
+  add_flips(bound, uncertain);
+  if (uncertain.noisy.empty()) return;
   Array variance(bound.shape);
-  for (const Array& copy : signal.noisy) {
+  for (const Array& copy : uncertain.noisy) {
     for (int64_t i = 0; i < copy.size(); ++i) {
-      const double error = copy[i] - signal.value[i];
+      const double error = copy[i] - uncertain.value[i];
       if (std::isfinite(error)) variance[i] += error * error / kCopies;
     }
   }

@@ -1,0 +1,156 @@
+#include "refcnn/convert.hpp"
+
+#include <algorithm>
+
+#include "api/narrowing.hpp"
+#include "api/save.hpp"
+#include "api/values.hpp"
+#include "core/fail.hpp"
+#include "core/options.hpp"
+#include "loaders/file_log.hpp"
+#include "loaders/save.hpp"
+#include "models/description/description.hpp"
+
+namespace refcnn {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A file that need not be a model.
+struct AnyFile {
+  Checkpoint checkpoint;
+  std::optional<Network> network;
+  /// Why there is no network.
+  std::string refusal;
+};
+
+bool is_description_file(const fs::path& path) {
+  if (std::error_code error; !fs::is_regular_file(path, error)) return false;
+  const Bytes content = read_file(path);
+  const std::string_view text = as_text(content.view);
+  return text.substr(0, 8).find('{') != text.npos && text.substr(0, 8).find('\0') == text.npos &&
+         text.find("\"refcnn\"") != text.npos;
+}
+
+AnyFile open_any(const fs::path& path, const ModelOptions& options) {
+  // A pipe can be read only once.
+  std::error_code ignored;
+  const std::optional<Bytes> piped =
+      fs::is_other(path, ignored) ? std::optional(read_file(path)) : std::nullopt;
+  std::optional<Checkpoint> tensors;
+  try {
+    Network network = piped ? open_network(*piped, options) : open_network(path, options, &tensors);
+    if (!options.labels.empty()) network.labels = options.labels;
+    return {network.checkpoint, std::move(network)};
+  } catch (const Error& error) {
+    const bool meant_as_model = !options.graph.empty() || !options.architecture.empty() ||
+                                !options.weights_key.empty() || is_description_file(path);
+    if (meant_as_model) throw;
+    const auto load = [&] {
+      return piped ? load_checkpoint(*piped, options.load) : load_checkpoint(path, options.load);
+    };
+    return {tensors ? std::move(*tensors) : in_file(path_text(path), load), std::nullopt,
+            error.cause()};
+  }
+}
+
+bool matches_glob(std::string_view glob, std::string_view name) {
+  size_t g = 0;
+  size_t star = glob.npos;
+  for (size_t n = 0, resume = 0; n < name.size();) {
+    if (g < glob.size() && glob[g] == '*') {
+      star = g++;
+      resume = n;
+    } else if (g < glob.size() && (glob[g] == '?' || glob[g] == name[n])) {
+      ++g;
+      ++n;
+    } else if (star != glob.npos) {
+      g = star + 1;
+      n = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*', g) == glob.npos;
+}
+
+Checkpoint chosen_tensors(const Checkpoint& all, const ConvertOptions& options,
+                          Narrowing& narrowing) {
+  if (all.empty()) fail("it holds no tensors");
+  Checkpoint chosen;
+  chosen.metadata = all.metadata;
+  for (const NamedTensor& entry : all) {
+    const auto matches = [&](const std::string& glob) { return matches_glob(glob, entry.name); };
+    if (options.only.empty() || std::ranges::any_of(options.only, matches)) {
+      chosen.add(entry.name, narrowing.cast(entry.name, entry.tensor));
+    }
+  }
+  if (chosen.empty()) fail("no tensor matches {}", option::kOnly);
+  if (!options.kernel_order) return chosen;
+  // A stored graph would take the permuted kernels for its own, and give wrong numbers.
+  Checkpoint permuted = with_kernel_order(chosen, *options.kernel_order);
+  permuted.metadata.erase(kDescriptionKey);
+  return permuted;
+}
+
+}  // namespace
+
+Inspection inspect_file(const fs::path& path, const ModelOptions& options) {
+  AnyFile file = open_any(path, options);
+  Inspection inspection{std::move(file.checkpoint)};
+  std::string& format = inspection.checkpoint.format;
+  if (file.network) {
+    if (format.empty()) format = file.network->source;
+    inspection.notes = file.network->notes;
+    try {
+      inspection.layers = layer_infos(build_graph(*file.network));
+    } catch (const Error& error) {
+      if (file.network->source == "description") throw;
+      inspection.notes.push_back("no layers are shown: " + error.cause());
+    }
+  } else if (format == "onnx" || format == "pt2") {
+    inspection.notes.push_back("no layers are shown: " + file.refusal);
+  }
+  return inspection;
+}
+
+Written convert_file(const fs::path& path, const fs::path& output, const ConvertOptions& options,
+                     const ModelOptions& model_options) {
+  const SaveOptions save_options{options.format};
+  const std::string_view format = output_format(output, save_options);
+  require_writable({output}, {path, model_options.graph});
+  const FileLog log;
+  const AnyFile file = open_any(path, model_options);
+
+  const std::string extension = extension_of(output);
+  const bool may_hold_graph = (extension == ".safetensors" || extension == ".json") &&
+                              options.only.empty() && options.format.empty() &&
+                              !options.kernel_order;
+  if (may_hold_graph && file.network) {
+    Written written = save_network(output, *file.network, options.dtype, log.files());
+    written.notes.insert(written.notes.begin(), file.network->notes.begin(),
+                         file.network->notes.end());
+    return written;
+  }
+
+  require_writable({output}, log.files());
+  Narrowing narrowing(options.dtype, format == "raw");
+  const Checkpoint tensors =
+      in_file(path_text(path), [&] { return chosen_tensors(file.checkpoint, options, narrowing); });
+  save_checkpoint(output, tensors, save_options);
+  Written written{.files = {output}};
+  narrowing.add_notes(written.notes);
+  if (may_hold_graph) written.notes.push_back("only the tensors were written: " + file.refusal);
+  if (format != "safetensors" && !tensors.metadata.empty()) {
+    written.notes.push_back(fmt::format(
+        "left out {} metadata entries, which only safetensors keeps", tensors.metadata.size()));
+  }
+  if (format == "raw") {
+    written.load.raw = tensors.begin()->tensor.dtype();
+    for (const auto& [name, tensor] : tensors)
+      written.load.layout.push_back({name, tensor.shape()});
+  }
+  return written;
+}
+
+}  // namespace refcnn

@@ -1,0 +1,142 @@
+#include "tasks/trace_files.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "core/shape.hpp"
+#include "core/text.hpp"
+#include "loaders/file.hpp"
+
+namespace refcnn {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Read as floats, the low half of a double is a wild number, or has only its top bits set.
+bool looks_like_floats(std::span<const std::byte> bytes) {
+  constexpr size_t kFewest = 16;
+  size_t telling = 0;
+  for (size_t at = 0; at + 8 <= bytes.size(); at += 8) {
+    if ((load_unaligned<std::uint32_t>(&bytes[at]) & 0x1FFFFFFF) == 0) continue;
+    const float size = std::abs(load_unaligned<float>(&bytes[at]));
+    if (!(size > 1e-12F && size < 1e12F)) return false;
+    ++telling;
+  }
+  return telling >= kFewest;
+}
+
+Tensor bytes_as(const Tensor& bytes, DType dtype) {
+  return {dtype,
+          {bytes.size() / static_cast<int64_t>(dtype_size(dtype))},
+          Bytes{bytes.bytes(), std::make_shared<Tensor>(bytes)}};
+}
+
+/// An integer layer that a port dumped in elements of `width` bytes: as integers, or as floats that
+/// are whole numbers. Read as a float, an integer is a tiny fraction or NaN.
+std::optional<Tensor> bare_integers(const Tensor& bytes, int64_t width, DType layer_type) {
+  if (width == 4 || width == 8) {
+    Tensor floats = bytes_as(bytes, width == 4 ? DType::kFloat32 : DType::kFloat64);
+    const auto is_whole = [](double x) { return x == std::trunc(x); };
+    if (std::ranges::all_of(floats.to_vector<double>(), is_whole)) return floats;
+  }
+  const bool is_signed = dtype_name(layer_type).starts_with("int");
+  const auto dtype = dtype_from_name(fmt::format("{}int{}", is_signed ? "" : "u", 8 * width));
+  return dtype ? std::optional(bytes_as(bytes, *dtype)) : std::nullopt;
+}
+
+void add_trace_file(TraceFiles& files, const fs::path& path) {
+  const std::string name = unescaped_bytes(path_text(path.stem()), "%");
+  if (files.tensors.find(name) != nullptr) fail("another file holds '{}' too; keep one", name);
+  if (extension_of(path) == ".bin") {
+    const Bytes content = read_file(path);
+    const auto size = std::ssize(content.view);
+    files.bare.insert(name);
+    return files.tensors.add(name, Tensor(DType::kUInt8, {size}, content));
+  }
+  const Checkpoint file = load_checkpoint(path);
+  if (file.size() != 1) fail("it holds {} tensors, but must hold one layer's output", file.size());
+  files.tensors.add(name, file.begin()->tensor);
+}
+
+/// A port that stops early leaves the later layers' files from an earlier run, which may well pass.
+void note_stale_files(const std::vector<fs::path>& paths, std::vector<std::string>& notes) {
+  // Longer than a slow port takes from one layer to the next.
+  constexpr std::chrono::minutes kLongestPause(5);
+  std::multimap<fs::file_time_type, std::string> by_age;
+  std::error_code ignored;
+  for (const fs::path& path : paths) {
+    by_age.emplace(fs::last_write_time(path, ignored), path_text(path.filename()));
+  }
+  std::vector<std::string> older, stale;
+  fs::file_time_type previous = by_age.begin()->first;
+  for (const auto& [time, name] : by_age) {
+    if (time - std::exchange(previous, time) > kLongestPause) stale = older;
+    older.push_back(name);
+  }
+  if (stale.empty()) return;
+  notes.push_back(fmt::format(
+      "{} of the {} files are much older than the rest, and may be left from an earlier run: {}. "
+      "Empty the folder and run the port again",
+      stale.size(), paths.size(), listed(stale)));
+}
+
+TraceFiles read_trace_folder(const fs::path& folder) {
+  std::set<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!path_text(entry->path().filename()).starts_with('.')) paths.insert(entry->path());
+  }
+  if (error) fail("cannot list the folder: {}", error.message());
+  TraceFiles files;
+  std::vector<fs::path> used;
+  std::vector<std::string> skipped;
+  for (const fs::path& path : paths) {
+    const std::string extension = extension_of(path);
+    if (extension == ".npy" || extension == ".txt" || extension == ".bin") {
+      in_file(path_text(path), [&] { add_trace_file(files, path); });
+      used.push_back(path);
+    } else {
+      skipped.push_back(path_text(path.filename()));
+    }
+  }
+  if (files.tensors.empty()) fail("the folder holds no NAME.npy, NAME.txt or NAME.bin");
+  if (!skipped.empty()) files.notes.push_back("not .npy, .txt or .bin: " + listed(skipped));
+  note_stale_files(used, files.notes);
+  return files;
+}
+
+}  // namespace
+
+Tensor TraceFiles::numbers(const std::string& name, int64_t expected, DType dtype) const {
+  const Tensor& stored = tensors.at(name);
+  if (!bare.contains(name)) return stored;
+  const int64_t size = stored.size();
+  if (!is_floating(dtype) && expected > 0 && size % expected == 0) {
+    if (const std::optional<Tensor> whole = bare_integers(stored, size / expected, dtype))
+      return *whole;
+  }
+  if (size % 4 != 0) {
+    fail("the {} bytes of '{}' are not a whole number of floats or doubles", size, name);
+  }
+  const bool floats = size == 4 * expected || size % 8 != 0 || looks_like_floats(stored.bytes());
+  return bytes_as(stored, floats ? DType::kFloat32 : DType::kFloat64);
+}
+
+TraceFiles read_trace(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) return read_trace_folder(path);
+  TraceFiles files{.stem = unescaped_bytes(path_text(path.stem()), "%")};
+  try {
+    files.tensors = load_checkpoint(path);
+  } catch (const Error&) {
+    if (extension_of(path) != ".bin") throw;
+    add_trace_file(files, path);
+  }
+  return files;
+}
+
+}  // namespace refcnn
