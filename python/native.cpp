@@ -16,6 +16,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "refcnn/options.hpp"
 #include "refcnn/outputs.hpp"

@@ -184,7 +184,9 @@ class Model:
         if isinstance(self._source, bytes):
             return self._source
         (path, stamp), *others = self._stamps.items()
-        return path.read_bytes() if not others and path.is_file() and _stamp(path) == stamp else None
+        return (
+            path.read_bytes() if not others and path.is_file() and _stamp(path) == stamp else None
+        )
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
         with TemporaryDirectory() as folder:
