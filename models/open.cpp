@@ -133,8 +133,13 @@ Network open_model_file(ModelFile file) {
   if (importer.whole_file && !file.options.weights_key.empty()) {
     fail("{} does not apply to a model with its own graph", option::kWeightsKey);
   }
-  if (importer.whole_file && file.owns_weights()) file.content = snapshot(file.content);
-  return with_options(importer.open(file), importer, file.options);
+  const bool read_now = importer.whole_file && file.owns_weights();
+  if (read_now) file.content = snapshot(file.content);
+  Network network = importer.open(file);
+  if (read_now) {  // Some tensors may lie in further files, as ONNX's external data does.
+    for (const NamedTensor& entry : network.checkpoint) entry.tensor.bytes();
+  }
+  return with_options(std::move(network), importer, file.options);
 }
 
 }  // namespace
