@@ -25,7 +25,7 @@ refcnn_component(verify engine/verify SEES reference image
                  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 refcnn_component(emit engine/emit SEES passes)
 refcnn_component(loaders loaders SEES core
-                 PRIVATE ZLIB::ZLIB refcnn::stb refcnn::protozero
+                 PRIVATE ZLIB::ZLIB refcnn::stb refcnn::protozero refcnn::flatbuffers
                          FastFloat::fast_float nlohmann_json::nlohmann_json)
 refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)

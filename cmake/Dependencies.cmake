@@ -50,6 +50,8 @@ refcnn_headers(FastFloat::fast_float fast_float fast_float/fast_float.h
                ${github}/fastfloat/fast_float.git v3.9.0 include)
 refcnn_headers(refcnn::protozero protozero protozero/pbf_reader.hpp
                ${github}/mapbox/protozero.git v1.7.1 include)
+refcnn_headers(refcnn::flatbuffers flatbuffers flatbuffers/table.h
+               ${github}/google/flatbuffers.git v2.0.8 include)
 refcnn_headers(refcnn::stb stb stb_image.h
                ${github}/nothings/stb.git 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55 . stb)
 if(REFCNN_CLI)

@@ -9,12 +9,15 @@
 #include "loaders/bare.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/flax.hpp"
+#include "loaders/hdf5/hdf5.hpp"
+#include "loaders/keras.hpp"
 #include "loaders/npy.hpp"
 #include "loaders/onnx.hpp"
 #include "loaders/pickle/torch.hpp"
 #include "loaders/pt2.hpp"
 #include "loaders/safetensors.hpp"
 #include "loaders/text/text.hpp"
+#include "loaders/tflite.hpp"
 #include "loaders/torch7.hpp"
 #include "loaders/wrong_files.hpp"
 
@@ -57,6 +60,9 @@ void read_deferred(const Bytes& content, Reading& reading) {
 // The first match wins, so formats with a signature come before those without.
 constexpr Format<Bytes> kFormats[] = {
     {"npy", is_npy, read_npy},
+    {"tflite", is_tflite, read_tflite},
+    {"hdf5", is_hdf5,
+     [](const Bytes& content, Reading& reading) { read_keras_hdf5(content, reading); }},
     {"safetensors", is_safetensors, read_safetensors},
     {"pytorch-legacy", is_legacy_torch, read_legacy_torch},
     {"pickle", is_pickle, read_pickle},
@@ -70,6 +76,7 @@ constexpr Format<Bytes> kFormats[] = {
 constexpr Format<Zip> kZipFormats[] = {
     {"pt2", is_pt2, read_pt2},
     {"pytorch", is_torch_zip, read_torch_zip},
+    {"keras", is_keras_zip, [](const Zip& zip, Reading& reading) { read_keras_zip(zip, reading); }},
     {"npz", is_npz, read_npz},
 };
 
@@ -142,7 +149,8 @@ void read_shards(const Bytes& index, Reading& reading) {
 
 void read_as_told(const Bytes& content, const LoadOptions& options, Reading& reading) {
   refuse_failed_download(content);
-  if (is_npy(content) || is_zip(content) || is_legacy_torch(content)) {
+  if (is_npy(content) || is_zip(content) || is_legacy_torch(content) || is_hdf5(content) ||
+      is_tflite(content)) {
     fail("this file has a header of its own: read it without {}, {} or {}", option::kRaw,
          option::kLayout, option::kFormat);
   }

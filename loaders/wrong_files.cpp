@@ -19,10 +19,8 @@ struct Signature {
 };
 
 constexpr Signature kUnreadable[] = {
-    {0, "\x89HDF", "an HDF5 file, which cannot be read: save the weights as .npz"},
     {0, "MATLAB", "a MATLAB file, which cannot be read: save the arrays as .npz"},
     {0, "GGUF", "a GGUF file, which cannot be read"},
-    {4, "TFL3", "a TensorFlow Lite model, which cannot be read: convert it to ONNX"},
     {257, "ustar", "a tar archive: unpack it first"},
     {0, "BZh", "compressed with bzip2: unpack it first"},
     {0, "\xfd\x37zXZ", "compressed with xz: unpack it first"},
