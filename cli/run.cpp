@@ -106,13 +106,17 @@ class Runs {
   /// A fault of one input among several is recorded. A fault of the model ends the command.
   Result attempt(const Paths& files, Progress& progress) {
     const std::string name = path_text(files[0]);
-    bool input_fits = false;
+    bool blames_input = true;
     try {
       const std::vector<Tensor> inputs = inputs_of(files, progress);
-      input_fits = true;
-      return run_one(name, inputs);
+      blames_input =
+          !std::ranges::equal(inputs, model_.inputs(), {}, &Tensor::shape, &TensorInfo::shape);
+      const std::vector<Tensor> outputs =
+          flags_.trace.empty() ? model_.run(inputs) : model_.trace(inputs, layers_);
+      blames_input = false;
+      return result_of(name, outputs);
     } catch (const Error& error) {
-      if (input_fits || (jobs_.size() == 1 && results_.empty())) throw;
+      if (!blames_input || (jobs_.size() == 1 && results_.empty())) throw;
       progress.clear();
       return failed(name, error);
     } catch (const std::bad_alloc&) {
@@ -139,9 +143,7 @@ class Runs {
     });
   }
 
-  Result run_one(const std::string& name, const std::vector<Tensor>& inputs) {
-    const std::vector<Tensor> outputs =
-        flags_.trace.empty() ? model_.run(inputs) : model_.trace(inputs, layers_);
+  Result result_of(const std::string& name, const std::vector<Tensor>& outputs) {
     Result result{name, summarize(model_, outputs, {flags_.top})};
     if (extension_ == ".csv" && std::ranges::none_of(result.outputs, fits_csv)) {
       fail(

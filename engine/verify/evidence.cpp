@@ -28,8 +28,7 @@ bool is_lost_in_bound(const Array& expected, const Array& tolerance, bool is_rea
 void Evidence::add_source(NodeId id, const Array& values) {
   const Node& node = graph_.nodes[id];
   if (std::ranges::any_of(values.values, is_non_finite)) non_finite_sources_.push_back(id);
-  if (!std::holds_alternative<Input>(node.op)) return;
-  gaps_[id] = {};
+  if (std::holds_alternative<Input>(node.op)) gaps_[id] = {};
   const double zero = node.element.quantization ? node.element.quantization->zero_point : 0;
   const bool is_uniform = std::ranges::count(values.values, values[0]) == values.size();
   if (is_uniform && (values.size() > 1 || values[0] == zero)) {
@@ -37,7 +36,7 @@ void Evidence::add_source(NodeId id, const Array& values) {
         "this trace is weak evidence: every value of '{}' is {:g}, which hides {}. Use a real "
         "input",
         node.name, values[0],
-        values[0] == zero ? "the first layer's weights" : "mistakes in the order of values"));
+        values[0] == zero ? "the next layer's weights" : "mistakes in the order of values"));
   }
 }
 

@@ -20,25 +20,30 @@
 #endif
 
 /* Gives 0, or says on standard error why it could not write and gives -1. */
-#define REFCNN_TRACE(name, values, count)                                              \
-  refcnn_trace_write(REFCNN_TRACE_DIR, (name), (values), REFCNN_TRACE_KIND(*(values)), \
+#define REFCNN_TRACE(name, values, count)                                           \
+  refcnn_trace_write(REFCNN_TRACE_DIR, (name), (values), REFCNN_TRACE_KIND(values), \
                      sizeof *(values), (size_t)(count))
 
-/* NumPy's letter for the value's type. Standard C99 cannot tell whether a byte is signed, so a
- * compiler without __typeof__ gets 0 for every integer. */
-#if defined(__GNUC__) || defined(__clang__) || \
-    (defined(_MSC_VER) && _MSC_VER >= 1939 && !defined(__cplusplus))
-#define REFCNN_TRACE_KIND(value) \
-  refcnn_trace_kind((double)(__typeof__(value))0.5, (double)(__typeof__(value))-1)
-#else
-#define REFCNN_TRACE_KIND(value) ((1 ? 1 : (value)) / 2 > 0 ? 'f' : 0)
-#endif
-
-/* From what the type makes of 0.5 and of -1. */
+/* NumPy's letter for a type, from what the type makes of 0.5 and of -1. */
 static inline char refcnn_trace_kind(double half, double minus_one) {
   if (half > 0 && half < 1) return 'f';
   return minus_one < 0 ? 'i' : 'u';
 }
+
+#if defined(__cplusplus)
+extern "C++" template <class T>
+char refcnn_trace_kind_of(const T* /*values*/) {
+  return refcnn_trace_kind(static_cast<double>(static_cast<T>(0.5)),
+                           static_cast<double>(static_cast<T>(-1)));
+}
+#define REFCNN_TRACE_KIND(values) refcnn_trace_kind_of(values)
+#elif defined(__GNUC__) || defined(__clang__)
+#define REFCNN_TRACE_KIND(values) \
+  refcnn_trace_kind((double)(__typeof__(*(values)))0.5, (double)(__typeof__(*(values)))-1)
+#else
+/* Standard C99 cannot tell whether a byte is signed, so integers are refused. */
+#define REFCNN_TRACE_KIND(values) ((1 ? 1 : *(values)) / 2 > 0 ? 'f' : 0)
+#endif
 
 /* Gives 0 where the path does not fit in `size` bytes. */
 static inline int refcnn_trace_path(char* path, size_t size, const char* folder, const char* name) {
@@ -63,7 +68,7 @@ static inline int refcnn_trace_write(const char* folder, const char* name, const
   char path[1024];
   FILE* file;
   int written;
-  if (!kind || value_size > sizeof(double)) {
+  if (!kind || (kind == 'f' && value_size != sizeof(float) && value_size != sizeof(double))) {
     fprintf(stderr, "refcnn_trace: %s: convert these values to floats or doubles\n", name);
     return -1;
   }

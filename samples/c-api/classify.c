@@ -22,6 +22,9 @@ int main(int argc, char** argv) {
   const char* const options[] = {"graph", argv[2], NULL};
   refcnn_model* model = NULL;
   check(refcnn_model_open(argv[1], options, &model));
+  for (size_t i = 0; refcnn_model_note(model, i) != NULL; ++i) {
+    fprintf(stderr, "note: %s\n", refcnn_model_note(model, i));
+  }
 
   const refcnn_buffer input = buffer_for(refcnn_model_input(model, 0));
   const refcnn_buffer scores = buffer_for(refcnn_model_output(model, 0));

@@ -9,6 +9,7 @@ int main(int argc, char** argv) try {
     return 2;
   }
   const refcnn::Model model(argv[1], {.graph = argv[2]});
+  for (const std::string& note : model.notes()) std::cerr << "note: " << note << '\n';
   const refcnn::Image picture = refcnn::load_image(argv[3]);
   const std::vector<float> scores = model(picture.view()).to_vector<float>();
   const auto best = std::max_element(scores.begin(), scores.end()) - scores.begin();

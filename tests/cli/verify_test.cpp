@@ -67,7 +67,7 @@ TEST_CASE("refcnn_trace.h keeps names inside its folder, and integers in their t
   const TemporaryFolder folder;
   const std::string path = folder.path().string();
   const auto dumped = [&](const auto* values) {
-    REQUIRE(refcnn_trace_write(path.c_str(), "../a", values, REFCNN_TRACE_KIND(*values),
+    REQUIRE(refcnn_trace_write(path.c_str(), "../a", values, REFCNN_TRACE_KIND(values),
                                sizeof *values, 1) == 0);
     return load_checkpoint(folder / "%2E.%2Fa.npy").begin()->tensor;
   };
