@@ -27,13 +27,17 @@ int64_t integer_in(std::string_view message, std::uint32_t tag) {
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string operator_name(std::string_view domain, std::string_view name, std::string_view overload) {
+  return fmt::format("{}{}{}{}{}", is_standard(domain) ? "" : domain, is_standard(domain) ? "" : ".", name, overload.empty() ? "" : ":", overload);
+}
+
 class ModelReader {
  public:
   ModelReader(const Bytes& content, Reading& reading)
       : reading_(reading), tensors_(content, reading) {}
 
   OnnxModel read(std::string_view message) {
-    enum Tag { kProducer = 2, kProducerVersion, kGraph = 7, kOpset, kMetadata = 14 };
+    enum Tag { kProducer = 2, kProducerVersion, kGraph = 7, kOpset, kMetadata = 14, kFunction = 25 };
     std::optional<std::string_view> graph;
     for_each_field(message, [&](const WireField& field) {
       if (field.tag == kGraph) graph = field.bytes();
@@ -43,39 +47,57 @@ class ModelReader {
         model_.opset = integer_in(field.bytes(), 2);
         reading_.note("opset", std::to_string(model_.opset));
       }
+      if (field.tag == kFunction) read_function(field.bytes());
       if (field.tag == kMetadata) {
         auto [key, value] = read_entry(field.bytes());
         reading_.note(std::move(key), std::move(value));
       }
     });
     if (!graph) fail("the ONNX file is truncated: it has no graph");
-    read_graph(*graph, 0);
+    model_.graph = read_graph(*graph, 0);
     return std::move(model_);
   }
 
  private:
-  void read_graph(std::string_view message, int depth) {
+  OnnxGraph read_graph(std::string_view message, int depth) {
     enum Tag { kNode = 1, kInitializer = 5, kInput = 11, kOutput, kSparseInitializer = 15 };
     constexpr int kMessagesInALevel = 3;  // A graph, its node and that node's attribute.
     reading_.check_nesting(int64_t{depth} * kMessagesInALevel);
+    OnnxGraph graph;
     for_each_field(message, [&](const WireField& field) {
       reading_.check_keys(++items_);
-      if (field.tag == kNode) {
-        OnnxNode node = read_node(field.bytes(), depth);
-        (depth == 0 ? model_.nodes : model_.nested_nodes).push_back(std::move(node));
-      }
-      if (depth > 0) return;
-      if (field.tag == kInitializer) read_initializer(field.bytes());
-      if (field.tag == kInput) model_.inputs.push_back(read_input(field.bytes()));
-      if (field.tag == kOutput) model_.outputs.emplace_back(part(field.bytes(), 1).value_or(""));
+      if (field.tag == kNode) graph.nodes.push_back(read_node(field.bytes(), depth));
+      if (field.tag == kInitializer) read_initializer(field.bytes(), depth == 0 ? nullptr : &graph);
+      if (field.tag == kInput) graph.inputs.push_back(read_input(field.bytes()));
+      if (field.tag == kOutput) graph.outputs.emplace_back(part(field.bytes(), 1).value_or(""));
       if (field.tag == kSparseInitializer) fail("sparse initializers are not supported");
     });
+    return graph;
   }
 
-  void read_initializer(std::string_view message) {
+  void read_function(std::string_view message) {
+    enum Tag { kName = 1, kInput = 4, kOutput, kNode = 7, kOpset = 9, kDomain, kDefault, kOverload = 13 };
+    OnnxFunction function;
+    for_each_field(message, [&](const WireField& field) {
+      reading_.check_keys(++items_);
+      if (field.tag == kInput) function.body.inputs.push_back({field.text()});
+      if (field.tag == kOutput) function.body.outputs.push_back(field.text());
+      if (field.tag == kNode) function.body.nodes.push_back(read_node(field.bytes(), 1));
+      if (field.tag == kDefault) function.defaults.insert(read_attribute(field.bytes(), 1));
+      // A model that only calls functions need not name the standard operators itself.
+      if (field.tag == kOpset && model_.opset == 0 && is_standard(part(field.bytes(), 1).value_or(""))) {
+        model_.opset = integer_in(field.bytes(), 2);
+      }
+    });
+    const auto text = [&](Tag tag) { return part(message, tag).value_or(""); };
+    model_.functions[operator_name(text(kDomain), text(kName), text(kOverload))] = std::move(function);
+  }
+
+  void read_initializer(std::string_view message, OnnxGraph* subgraph) {
     auto [name, tensor] = tensors_.read(message);
-    if (tensor) return reading_.add(std::move(name), std::move(*tensor));
-    reading_.note(std::move(name), "a tensor of a type that cannot be read");
+    if (!tensor) return reading_.note(std::move(name), "a tensor of a type that cannot be read");
+    if (subgraph == nullptr) return reading_.add(std::move(name), std::move(*tensor));
+    subgraph->initializers.emplace(std::move(name), std::move(*tensor));
   }
 
   OnnxInput read_input(std::string_view message) {
@@ -93,9 +115,9 @@ class ModelReader {
   }
 
   OnnxNode read_node(std::string_view message, int depth) {
-    enum Tag { kInput = 1, kOutput, kName, kOp, kAttribute, kDomain = 7 };
+    enum Tag { kInput = 1, kOutput, kName, kOp, kAttribute, kDomain = 7, kOverload };
     OnnxNode node;
-    std::string domain;
+    std::string domain, overload;
     for_each_field(message, [&](const WireField& field) {
       reading_.spend(sizeof(OnnxAttribute));
       if (field.tag == kInput) node.inputs.push_back(field.text());
@@ -103,20 +125,22 @@ class ModelReader {
       if (field.tag == kName) node.name = field.text();
       if (field.tag == kOp) node.op = field.text();
       if (field.tag == kDomain) domain = field.text();
+      if (field.tag == kOverload) overload = field.text();
       if (field.tag == kAttribute) node.attributes.insert(read_attribute(field.bytes(), depth));
     });
-    if (!is_standard(domain)) node.op = domain + "." + node.op;
+    node.op = operator_name(domain, node.op, overload);
     const auto value = node.attributes.find("value");
     if (depth == 0 && node.op == "Constant" && node.outputs.size() == 1 &&
         value != node.attributes.end() && value->second.tensor) {
+      value->second.key = node.outputs[0];
       reading_.add(node.outputs[0], *value->second.tensor);
     }
     return node;
   }
 
   std::pair<std::string, OnnxAttribute> read_attribute(std::string_view message, int depth) {
-    enum Tag { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kReals, kIntegers };
-    constexpr int kGraphs = 11, kType = 20;
+    enum Tag { kName = 1, kReal, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts };
+    constexpr int kType = 20, kReference = 21;
     std::string name, reals;
     OnnxAttribute attribute;
     int64_t type = 0;
@@ -127,9 +151,13 @@ class ModelReader {
       if (field.tag == kInteger || field.tag == kIntegers)
         field.append_integers(attribute.integers);
       if (field.tag == kText) attribute.text = field.text();
-      if (field.tag == kTensor && depth == 0)
-        attribute.tensor = tensors_.read(field.bytes()).second;
-      if (field.tag == kGraph || field.tag == kGraphs) read_graph(field.bytes(), depth + 1);
+      if (field.tag == kTexts) {
+        reading_.spend(sizeof(std::string));
+        attribute.texts.push_back(field.text());
+      }
+      if (field.tag == kReference) attribute.reference = field.text();
+      if (field.tag == kTensor) attribute.tensor = tensors_.read(field.bytes()).second;
+      if (field.tag == kGraph) attribute.graph = std::make_shared<OnnxGraph>(read_graph(field.bytes(), depth + 1));
     });
     const Shape count = {std::ssize(reals) / int64_t{sizeof(float)}};
     attribute.reals = Tensor(DType::kFloat32, count, own_bytes(reals)).to_vector<double>();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,12 +11,20 @@
 
 namespace refcnn {
 
+struct OnnxGraph;
+
 /// A single number is a list of one.
 struct OnnxAttribute {
   Shape integers;
   std::vector<double> reals;
   std::string text;
+  std::vector<std::string> texts;
   std::optional<Tensor> tensor;
+  /// The checkpoint's key for `tensor`, if it has one.
+  std::string key;
+  std::shared_ptr<OnnxGraph> graph;
+  /// In a function: the attribute of the call that this one stands for.
+  std::string reference;
 };
 
 struct OnnxNode {
@@ -34,14 +43,26 @@ struct OnnxInput {
   std::optional<Shape> shape;
 };
 
-struct OnnxModel {
-  int64_t opset = 0;
+struct OnnxGraph {
   std::vector<OnnxNode> nodes;
-  /// The nodes of all subgraphs, at any depth.
-  std::vector<OnnxNode> nested_nodes;
   /// Old files list their initializers here too.
   std::vector<OnnxInput> inputs;
   std::vector<std::string> outputs;
+  /// Empty for the model's own graph, whose initializers are the checkpoint.
+  std::map<std::string, Tensor> initializers;
+};
+
+/// An operator that the file defines in terms of others.
+struct OnnxFunction {
+  OnnxGraph body;
+  std::map<std::string, OnnxAttribute> defaults;
+};
+
+struct OnnxModel {
+  int64_t opset = 0;
+  OnnxGraph graph;
+  /// By the `op` of the nodes that call them.
+  std::map<std::string, OnnxFunction> functions;
 };
 
 /// The type with this number in TensorProto.DataType, if it is one that a Tensor can hold.

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "graph/geometry.hpp"
+#include "graph/shapes.hpp"
 
 namespace refcnn {
 namespace {
@@ -95,11 +96,29 @@ Resize torch_resize(std::string_view mode, bool align_corners, bool antialias) {
     fail("the mode '{}' is none of nearest, nearest-exact, linear, bilinear, trilinear and bicubic",
          mode);
   }
+  // PyTorch then centres its filter by a rule that is none of the graph's.
+  if (align_corners && antialias) fail("antialias is not supported together with align_corners");
   op.coordinates =
       align_corners ? Resize::Coordinates::kAlignCorners : Resize::Coordinates::kHalfPixel;
   op.antialias = op.exclude_outside = antialias;
   if (antialias) op.cubic_coefficient = -0.5;
   return op;
+}
+
+void follow_torch_shortcuts(Resize& op, const Shape& input) {
+  if (op.scale_factor.empty()) return;
+  Op resolved = op;
+  const Shape output = resolve(resolved, {input});
+  op = std::get<Resize>(resolved);
+  // The kernel that PyTorch takes for small pictures is the only nearest one with shortcuts.
+  constexpr int64_t kSmallPicture = 128;
+  const bool nearest = op.mode == Resize::Mode::kNearest && op.rounding == Resize::Rounding::kFloor &&
+                       output.size() == 4 && output[2] + output[3] <= kSmallPicture;
+  const bool copies = nearest || op.mode == Resize::Mode::kLinear || op.antialias;
+  for (size_t i = 0, axis = input.size() - op.scale_factor.size(); axis < input.size(); ++i, ++axis) {
+    if (copies && output[axis] == input[axis]) op.scale_factor[i] = 1;
+    if (nearest && output[axis] == 2 * input[axis]) op.scale_factor[i] = 2;
+  }
 }
 
 }  // namespace refcnn

@@ -38,4 +38,8 @@ Unary clamp_between(double low, double high);
 /// torch.nn.functional.interpolate, without its size.
 Resize torch_resize(std::string_view mode, bool align_corners, bool antialias);
 
+/// Where a scale factor leaves an axis its size, or doubles it, some of PyTorch's kernels go by the
+/// sizes alone. This gives such an axis the factor that they then use.
+void follow_torch_shortcuts(Resize& op, const Shape& input);
+
 }  // namespace refcnn

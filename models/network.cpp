@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "graph/batch.hpp"
+#include "models/size_conditions.hpp"
 
 namespace refcnn {
 namespace {
@@ -45,6 +46,17 @@ std::vector<Shape> usual_shapes(const Network& network) {
   return shapes;
 }
 
+void require_conditions(const Network& network, const std::vector<Shape>& shapes) {
+  std::map<std::string, Shape> named;
+  for (size_t i = 0; i < shapes.size(); ++i) named[network.inputs[i].name] = shapes[i];
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    for (const std::string& condition : network.inputs[i].conditions) {
+      if (condition_holds(condition, named)) continue;
+      fail("input '{}' is {}, but the model was exported for sizes where {}", network.inputs[i].name, shape_text(shapes[i]), condition);
+    }
+  }
+}
+
 Graph build(const Network& network, std::vector<Shape> shapes) {
   if (shapes.size() != network.inputs.size()) {
     fail("the model has {} inputs, but {} were given", network.inputs.size(), shapes.size());
@@ -58,6 +70,7 @@ Graph build(const Network& network, std::vector<Shape> shapes) {
     rebatched = &input;
     batch = shapes[i][0];
   }
+  require_conditions(network, shapes);
   if (rebatched == nullptr) return network.build(shapes);
 
   for (Shape& shape : shapes) {

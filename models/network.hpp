@@ -19,6 +19,8 @@ struct NetworkInput {
   std::vector<bool> free;
   ImageSettings image;
   ElementType element;
+  /// What the sizes on the free axes must meet, as size_conditions.hpp reads it.
+  std::vector<std::string> conditions;
 };
 
 struct Network {

@@ -148,6 +148,27 @@ Tensor integer_tensor(DType dtype, Shape shape, std::span<const std::int64_t> va
   return {dtype, std::move(shape), own_bytes(std::move(bytes))};
 }
 
+FloatLayout float_layout(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat32: return {23, -126, std::numeric_limits<float>::max(), HUGE_VAL};
+    case DType::kFloat16: return {10, -14, 65504, HUGE_VAL};
+    case DType::kBFloat16: return {7, -126, 0x1.FEp127, HUGE_VAL};
+    case DType::kFloat8E4M3FN: return {3, -6, 448, kNan};
+    case DType::kFloat8E5M2: return {2, -14, 57344, HUGE_VAL};
+    default: return {52, -1022, std::numeric_limits<double>::max(), HUGE_VAL};
+  }
+}
+
+double rounded_to(DType dtype, double value) {
+  if (dtype == DType::kFloat64 || std::isnan(value) || value == 0) return value;
+  const FloatLayout layout = float_layout(dtype);
+  if (std::isfinite(value)) {
+    const int step = std::max(std::ilogb(value), layout.least_exponent) - layout.fraction_bits;
+    value = std::ldexp(std::nearbyint(std::ldexp(value, -step)), step);
+  }
+  return std::abs(value) > layout.greatest ? std::copysign(layout.overflow, value) : value;
+}
+
 std::uint16_t to_float16(double value) { return encode_16_bits(value, 10); }
 
 std::uint16_t to_bfloat16(double value) { return encode_16_bits(value, 7); }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <limits>
 
 namespace refcnn::emit {
 namespace {
@@ -46,6 +47,16 @@ std::string literal(double value, DType dtype) {
       single ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
   if (text.find_first_of(".e") == text.npos) text += ".0";
   return single ? text + 'f' : text;
+}
+
+std::string integer_literal(std::int64_t value) {
+  // C reads a minus sign and then a number, which for this one would be too large.
+  return value == std::numeric_limits<std::int64_t>::min() ? "INT64_MIN" : std::to_string(value);
+}
+
+std::string c_type(DType dtype) {
+  if (dtype == DType::kFloat32) return "real";
+  return fmt::format("{}_t", dtype == DType::kBool ? "uint8" : dtype_name(dtype));
 }
 
 std::string array_definition(std::string_view type, std::string_view name,

@@ -15,6 +15,11 @@ std::string escaped(std::string_view text);
 /// The shortest literal that reads back as `value` rounded to `dtype`.
 std::string literal(double value, DType dtype);
 
+std::string integer_literal(std::int64_t value);
+
+/// "real" for float32, and else the type from stdint.h. A boolean is a uint8_t that is 0 or 1.
+std::string c_type(DType dtype);
+
 /// `static const type name[] = {...};`, in lines of at most 100 columns.
 std::string array_definition(std::string_view type, std::string_view name,
                              const std::vector<std::string>& items);

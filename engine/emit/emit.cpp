@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "emit/function.hpp"
 #include "emit/kernel_library.hpp"
@@ -10,12 +11,14 @@
 namespace refcnn {
 namespace {
 
-using emit::Value;
+using emit::CTensor;
 
 constexpr std::string_view kHeader =
     R"(/* The network {name}, emitted by refcnn. C99; link with libm. */
 #ifndef {NAME}_NETWORK_H
 #define {NAME}_NETWORK_H
+
+#include <stdint.h>
 
 /* Elements of each input and output, which are row-major. */
 {sizes}
@@ -66,14 +69,24 @@ constexpr std::string_view kSelfTest =
 
 typedef {real} real;
 
-{arrays}static real workspace[{NAME}_WORKSPACE_BYTES / sizeof(real)];
+{arrays}static union {{
+  real reals[{NAME}_WORKSPACE_BYTES / sizeof(real)];
+  int64_t alignment;
+}} workspace;
 
-/* The input that the answer belongs to. */
-static void make_input(real *x, long n) {{
-  for (long i = 0; i < n; ++i) x[i] = (real)(i % 251 * (i % 241) % 256) / 256;
+/* The input that the answer belongs to is made of these numbers from 0 to 255. */
+static long pattern(long i) {{ return i % 251 * (i % 241) % 256; }}
+
+{count_wrong}int main(void) {{
+  long wrong = 0;
+{statements}  if (wrong == 0) puts("{name}: passed");
+  if (wrong != 0) printf("{name}: FAILED, %ld values are wrong\n", wrong);
+  return wrong != 0;
 }}
+)";
 
-/* How many values are off by more than {tolerance} of the largest. */
+constexpr std::string_view kCountWrong =
+    R"(/* How many values are off by more than {tolerance} of the largest. */
 static long count_wrong(const real *got, const real *wanted, long n) {{
   double largest = 0;
   long wrong = 0;
@@ -87,12 +100,6 @@ static long count_wrong(const real *got, const real *wanted, long n) {{
   return wrong;
 }}
 
-int main(void) {{
-  long wrong = 0;
-{statements}  if (wrong == 0) puts("{name}: passed");
-  if (wrong != 0) printf("{name}: FAILED, %ld values are wrong\n", wrong);
-  return wrong != 0;
-}}
 )";
 
 std::string upper_case(std::string text) {
@@ -107,11 +114,18 @@ void require_valid(const EmitOptions& options) {
     fail("the name '{}' must be a letter followed by letters, digits and underscores",
          options.name);
   }
-  // NAME.h would hide these where its folder is on the include path.
-  for (const char* taken : {"MATH", "STDIO", "STDLIB", "STRING", "REFCNN_TRACE"}) {
-    if (name == taken)
-      fail("the name '{}' is that of a header that the code includes", options.name);
+  // NAME.h would hide a header of that name where its folder is on the include path: those of C,
+  // and those that glibc, musl, newlib and Microsoft's library include from theirs.
+  constexpr std::string_view kHeaders =
+      " ASSERT COMPLEX CTYPE ERRNO FENV FLOAT INTTYPES ISO646 LIMITS LOCALE MATH SETJMP SIGNAL"
+      " STDALIGN STDARG STDATOMIC STDBOOL STDDEF STDINT STDIO STDLIB STDNORETURN STRING TGMATH"
+      " THREADS TIME UCHAR WCHAR WCTYPE ALLOCA ENDIAN FEATURES MALLOC STRINGS UNISTD NEWLIB REENT"
+      " CORECRT CRTDEFS SAL VADEFS VCRUNTIME REFCNN_TRACE ";
+  if (kHeaders.find(" " + name + " ") != kHeaders.npos) {
+    fail("the name '{0}' would hide the header {0}.h: choose another", options.name);
   }
+  if (name == "REFCNN")
+    fail("the name '{}' would redefine REFCNN_TRACE: choose another", options.name);
   if (options.dtype != DType::kFloat32 && options.dtype != DType::kFloat64) {
     fail("C can be emitted in float32 or float64, not {}", dtype_name(options.dtype));
   }
@@ -119,31 +133,58 @@ void require_valid(const EmitOptions& options) {
 
 const char* real_of(DType dtype) { return dtype == DType::kFloat32 ? "float" : "double"; }
 
+/// As the self-test makes it.
+Tensor test_input(const CTensor& input) {
+  Shape pattern(input.size());
+  for (int64_t i = 0; i < input.size(); ++i) {
+    pattern[i] = i % 251 * (i % 241) % (input.dtype == DType::kBool ? 2 : 256);
+  }
+  if (!input.is_real()) return integer_tensor(input.dtype, input.shape, pattern);
+  std::vector<double> values(pattern.begin(), pattern.end());
+  for (double& value : values) value /= 256;
+  return {input.shape, std::move(values)};
+}
+
 EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
-  const std::vector<Value> parameters = emit::parameters_of(graph);
+  const std::vector<CTensor> parameters = emit::parameters_of(graph);
   std::vector<Tensor> inputs;
   std::vector<std::string> arguments;
   std::string arrays;
   std::string statements;
-  for (const Value& parameter : parameters) {
-    arrays += fmt::format("static real {}[{}];\n", parameter.pointer, parameter.size());
+  for (const CTensor& parameter : parameters) {
+    const std::string type = emit::c_type(parameter.dtype);
+    arrays += fmt::format("static {} {}[{}];\n", type, parameter.pointer, parameter.size());
     arguments.push_back(parameter.pointer);
     if (inputs.size() == graph.inputs.size()) continue;
-    std::vector<double> values(parameter.size());
-    for (size_t i = 0; i < values.size(); ++i) values[i] = double(i % 251 * (i % 241) % 256) / 256;
-    inputs.emplace_back(parameter.shape, std::move(values));
-    statements += fmt::format("  make_input({}, {});\n", parameter.pointer, parameter.size());
+    inputs.push_back(test_input(parameter));
+    statements += fmt::format("  for (long i = 0; i < {}; ++i) {}[i] = ({})pattern(i){};\n",
+                              parameter.size(), parameter.pointer, type,
+                              parameter.is_real()               ? " / 256"
+                              : parameter.dtype == DType::kBool ? " % 2"
+                                                                : "");
   }
-  arguments.emplace_back("workspace");
+  arguments.emplace_back("&workspace");
   statements += emit::call_text(options.name + "_run", arguments);
   auto output = parameters.begin() + std::ssize(inputs);
+  std::string count_wrong;
   for (const Tensor& answer : options.reference(inputs)) {
     std::vector<std::string> items;
-    for (const double value : answer.to_vector<double>())
-      items.push_back(emit::literal(value, options.dtype));
-    arrays += emit::array_definition("real", "wanted_" + output->pointer, items);
-    statements += fmt::format("  wrong += count_wrong({0}, wanted_{0}, {1});\n", output->pointer,
-                              answer.size());
+    if (output->is_real()) {
+      for (const double value : answer.to_vector<double>())
+        items.push_back(emit::literal(value, options.dtype));
+      statements += fmt::format("  wrong += count_wrong({0}, wanted_{0}, {1});\n", output->pointer,
+                                answer.size());
+      count_wrong = fmt::format(
+          kCountWrong, fmt::arg("tolerance", options.dtype == DType::kFloat32 ? "1e-4" : "1e-10"));
+    } else {
+      for (const int64_t value : answer.to_vector<int64_t>())
+        items.push_back(emit::integer_literal(value));
+      statements +=
+          fmt::format("  for (long i = 0; i < {1}; ++i) wrong += {0}[i] != wanted_{0}[i];\n",
+                      output->pointer, answer.size());
+    }
+    arrays +=
+        emit::array_definition(emit::c_type(output->dtype), "wanted_" + output->pointer, items);
     ++output;
   }
   // NAME*.c is the library, so the program's name must not start with NAME.
@@ -151,8 +192,7 @@ EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
           fmt::format(kSelfTest, fmt::arg("name", options.name),
                       fmt::arg("NAME", upper_case(options.name)),
                       fmt::arg("real", real_of(options.dtype)), fmt::arg("arrays", arrays),
-                      fmt::arg("statements", statements),
-                      fmt::arg("tolerance", options.dtype == DType::kFloat32 ? "1e-4" : "1e-10"))};
+                      fmt::arg("statements", statements), fmt::arg("count_wrong", count_wrong))};
 }
 
 }  // namespace
@@ -164,11 +204,11 @@ EmittedC emit_c(const Graph& graph, const EmitOptions& options) {
   const bool single = options.dtype == DType::kFloat32;
   const emit::Writer::Code code =
       emit::write_function(simplify(graph, options.dtype), options.dtype, prefix + "_TRACE");
-  const int64_t workspace = std::max<int64_t>(code.workspace_elements, 1) * (single ? 4 : 8);
+  const int64_t workspace = code.workspace_bytes;
 
   std::string sizes;
   std::string signature = fmt::format("void {}_run(", name);
-  const std::vector<Value> parameters = emit::parameters_of(graph);
+  const std::vector<CTensor> parameters = emit::parameters_of(graph);
   for (size_t i = 0; i < parameters.size(); ++i) {
     const bool is_input = i < graph.inputs.size();
     const std::string& layer =
@@ -176,8 +216,10 @@ EmittedC emit_c(const Graph& graph, const EmitOptions& options) {
     sizes += fmt::format("#define {}_{}_SIZE {} /* {}: {} */\n", prefix,
                          upper_case(parameters[i].pointer), parameters[i].size(),
                          emit::escaped(layer), shape_text(parameters[i].shape));
-    signature += fmt::format("{}{} *{}, ", is_input ? "const " : "", real_of(options.dtype),
-                             parameters[i].pointer);
+    signature += fmt::format(
+        "{}{} *{}, ", is_input ? "const " : "",
+        parameters[i].is_real() ? real_of(options.dtype) : emit::c_type(parameters[i].dtype),
+        parameters[i].pointer);
   }
   signature += "void *workspace)";
   int64_t largest = 1;

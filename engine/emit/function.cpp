@@ -17,23 +17,24 @@ std::string summary(const Graph& graph, const FusedLayer& layer) {
   return layer.last == layer.head ? text : text + ", fused up to " + graph.nodes[layer.last].name;
 }
 
-void trace(Writer& writer, const std::string& macro, const Node& node, const Value& value) {
+void trace(Writer& writer, const std::string& macro, const Node& node, const CTensor& value) {
   writer.append(fmt::format("#ifdef {}\n", macro));
   const Shape order = plain_order(value.shape.size());
-  const Value plain = value.lies_as(order) ? value : Value{"trace_buffer", value.shape, order};
-  if (!value.lies_as(order)) copy(writer, plain, value);
+  const bool is_ready = value.lies_as(order) && value.is_real();
+  const CTensor plain = is_ready ? value : CTensor{"trace_buffer", value.shape, order};
+  if (!is_ready) copy(writer, plain, value);
   writer.append(fmt::format("  REFCNN_TRACE(\"{}\", {}, {});\n#endif\n", escaped(node.name),
                             writer.use(plain), plain.size()));
 }
 
 }  // namespace
 
-std::vector<Value> parameters_of(const Graph& graph) {
-  std::vector<Value> parameters;
+std::vector<CTensor> parameters_of(const Graph& graph) {
+  std::vector<CTensor> parameters;
   const auto add = [&](const std::string& kind, size_t index, size_t count, NodeId id) {
     const Shape& shape = graph.nodes[id].shape;
-    parameters.push_back(
-        {count > 1 ? kind + std::to_string(index) : kind, shape, plain_order(shape.size())});
+    parameters.push_back({count > 1 ? kind + std::to_string(index) : kind, shape,
+                          plain_order(shape.size()), -1, graph.nodes[id].element.dtype});
   };
   for (size_t i = 0; i < graph.inputs.size(); ++i)
     add("input", i, graph.inputs.size(), graph.inputs[i]);
@@ -44,9 +45,9 @@ std::vector<Value> parameters_of(const Graph& graph) {
 
 Writer::Code write_function(const Graph& graph, DType dtype, const std::string& trace_macro) {
   Writer writer(dtype);
-  const std::vector<Value> parameters = parameters_of(graph);
+  const std::vector<CTensor> parameters = parameters_of(graph);
   const std::vector<int> readers = graph.reader_counts();
-  std::vector<Value> values(graph.nodes.size());
+  std::vector<CTensor> values(graph.nodes.size());
   // Reshapes and permutations share their input's buffer, so reads are counted for each buffer.
   std::map<int, int> reads_left;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -62,10 +63,10 @@ Writer::Code write_function(const Graph& graph, DType dtype, const std::string& 
     writer.begin(node.name, summary(graph, layer));
     std::vector<Operand> inputs;
     for (const NodeId input : node.inputs) {
-      const Value& value = values[input];
+      const CTensor& value = values[input];
       inputs.push_back({value, value.buffer >= 0 && reads_left[value.buffer] == 1});
     }
-    const Value y = values[layer.last] = write_layer(writer, node, layer, inputs);
+    const CTensor y = values[layer.last] = write_layer(writer, node, layer, inputs);
     for (const NodeId input : node.inputs) --reads_left[values[input].buffer];
     if (layer.residual) {
       combine(writer, "add", y, y, values[*layer.residual], y.shape);

@@ -7,7 +7,7 @@
 namespace refcnn::emit {
 
 /// The function's parameter for each input and output, in that order.
-std::vector<Value> parameters_of(const Graph& graph);
+std::vector<CTensor> parameters_of(const Graph& graph);
 
 /// `trace_macro` guards the statements that dump each layer through `trace_buffer`, which must hold
 /// the largest of them.

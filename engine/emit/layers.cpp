@@ -17,26 +17,52 @@ struct LayerWriter {
   const FusedLayer& layer;
   const std::vector<Operand>& inputs;
 
-  const Value& x() const { return inputs[0].value; }
+  const CTensor& x() const { return inputs[0].value; }
   size_t rank() const { return node.shape.size(); }
-  Value plain(const Value& value) const {
+  CTensor plain(const CTensor& value) const {
     return arranged(writer, value, plain_order(value.shape.size()));
   }
 
   /// Room for an elementwise result: over an operand that is spent, or else laid out like one.
-  Value elementwise_result() const {
+  CTensor elementwise_result() const {
     Shape order = plain_order(rank());
     for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
       if (input->value.shape != node.shape) continue;
-      if (input->is_spent) return input->value;
+      if (input->is_spent && input->value.dtype == node.element.dtype) return input->value;
       order = input->value.order;
     }
-    return writer.allocate(node.shape, order);
+    return writer.allocate(node.shape, order, node.element.dtype);
+  }
+
+  CTensor by_formula(const Formula& formula) const {
+    CTensor y = elementwise_result();
+    std::vector<Place> operands;
+    for (const Operand& input : inputs) operands.push_back(place_over(input.value, node.shape));
+    each_element(writer, place_over(y, node.shape), formula, operands, node.shape);
+    return y;
+  }
+
+  /// The same elements in row-major order, under the layer's shape.
+  CTensor reshaped(const CTensor& value) const {
+    const CTensor in = plain(value);
+    return {in.pointer, node.shape, plain_order(rank()), in.buffer, in.dtype};
+  }
+
+  CTensor reduced_integers(const Reduce& op, const CTensor& y) const {
+    const auto [least, greatest] = integer_range(y.dtype);
+    const int64_t start = op.kind == Reduce::kMax ? least : op.kind == Reduce::kMin ? greatest : 0;
+    each_element(writer, place_over(y, y.shape), {integer_literal(start)}, {}, y.shape);
+    const Binary step{op.kind == Reduce::kMax   ? Binary::kMax
+                      : op.kind == Reduce::kMin ? Binary::kMin
+                                                : Binary::kAdd};
+    const Place sums = place_over(y, x().shape);
+    each_element(writer, sums, formula_of(step), {sums, place_over(x(), x().shape)}, x().shape);
+    return op.keepdim ? y : reshaped(y);
   }
 
   /// A list that goes along the axes from `first` to `last` of the output.
-  Value constant_along(const std::string& role, const std::vector<double>& values, size_t first,
-                       size_t last) const {
+  CTensor constant_along(const std::string& role, const std::vector<double>& values, size_t first,
+                         size_t last) const {
     Shape shape(rank(), 1);
     for (size_t axis = first; axis < last && values.size() > 1; ++axis)
       shape[axis] = node.shape[axis];
@@ -44,9 +70,9 @@ struct LayerWriter {
   }
 
   template <class NormOp>
-  Value normalized(const NormOp& op, int64_t size, size_t first, size_t last) const {
-    const Value in = plain(x());
-    Value y =
+  CTensor normalized(const NormOp& op, int64_t size, size_t first, size_t last) const {
+    const CTensor in = plain(x());
+    CTensor y =
         inputs[0].is_spent || in.buffer != x().buffer ? in : writer.allocate(node.shape, in.order);
     writer.call("standardize", {writer.use(y), writer.use(in), to_string(y.size() / size),
                                 to_string(size), writer.number(op.eps)});
@@ -61,7 +87,7 @@ struct LayerWriter {
   }
 
   /// From PyTorch's order to [taps][groups][inputs][outputs], with the layer's scale folded in.
-  Value packed_weights(const Tensor& tensor, int64_t groups, bool transposed) const {
+  CTensor packed_weights(const Tensor& tensor, int64_t groups, bool transposed) const {
     const std::vector<double> values = tensor.to_vector<double>();
     const int64_t taps = element_count(tensor.shape(), 2, tensor.rank());
     const int64_t outs = std::ssize(layer.scale) / groups;
@@ -77,11 +103,11 @@ struct LayerWriter {
     return writer.constant("weight", shape, packed);
   }
 
-  Value bias() const { return writer.constant("bias", {std::ssize(layer.shift)}, layer.shift); }
+  CTensor bias() const { return writer.constant("bias", {std::ssize(layer.shift)}, layer.shift); }
 
-  Value dense(const Tensor& weight, const Shape& order) const {
-    const Value in = arranged(writer, x(), order);
-    Value y = writer.allocate(node.shape, order);
+  CTensor dense(const Tensor& weight, const Shape& order) const {
+    const CTensor in = arranged(writer, x(), order);
+    CTensor y = writer.allocate(node.shape, order);
     writer.call("dense", {writer.use(y), writer.use(in), packed_weights(weight, 1, false).pointer,
                           bias().pointer, to_string(y.size() / weight.shape()[0]),
                           to_string(weight.shape()[1]), to_string(weight.shape()[0])});
@@ -89,7 +115,7 @@ struct LayerWriter {
   }
 
   template <class ConvOp>
-  Value convolved(const ConvOp& op, const Value& in, const Shape& padding) const {
+  CTensor convolved(const ConvOp& op, const CTensor& in, const Shape& padding) const {
     constexpr bool kTransposed = std::is_same_v<ConvOp, ConvTranspose>;
     const Shape strides = in.strides();
     std::string sizes = fmt::format(
@@ -108,7 +134,7 @@ struct LayerWriter {
       ++axis;
     }
     const std::string name = writer.define("convolution", "sizes", sizes + "}");
-    Value y = writer.allocate(node.shape, channels_last_order(rank()));
+    CTensor y = writer.allocate(node.shape, channels_last_order(rank()));
     writer.call("conv", {writer.use(y), writer.use(in),
                          packed_weights(op.weight.tensor, op.groups, kTransposed).pointer,
                          bias().pointer, "&" + name});
@@ -116,20 +142,21 @@ struct LayerWriter {
   }
 
   template <class SeparableOp>
-  Value separable(const SeparableOp& op, bool largest) const {
+  CTensor separable(const SeparableOp& op, bool largest) const {
     std::vector<Taps> taps;
     for (size_t axis = 0; axis < rank(); ++axis)
       taps.push_back(axis_taps(op, axis, x().shape, node.shape));
     return resampled(writer, x(), taps, largest, largest ? -HUGE_VAL : 0);
   }
 
-  Value operator()(const Input& /*op*/) const { fail("an input is given, not computed"); }
+  CTensor operator()(const Input& /*op*/) const { fail("an input is given, not computed"); }
 
-  Value operator()(const Constant& op) const {
+  CTensor operator()(const Constant& op) const {
+    if (!node.element.is_real()) return writer.integer_constant("value", op.value.tensor);
     return writer.constant("value", node.shape, op.value.tensor.to_vector<double>());
   }
 
-  Value operator()(const Conv& op) const {
+  CTensor operator()(const Conv& op) const {
     const auto all = [](const Shape& values, int64_t wanted) {
       return std::count(values.begin(), values.end(), wanted) == std::ssize(values);
     };
@@ -144,72 +171,81 @@ struct LayerWriter {
         Shape(rank(), 0));
   }
 
-  Value operator()(const ConvTranspose& op) const { return convolved(op, x(), op.padding); }
-  Value operator()(const Linear& op) const { return dense(op.weight.tensor, plain_order(rank())); }
+  CTensor operator()(const ConvTranspose& op) const { return convolved(op, x(), op.padding); }
+  CTensor operator()(const Linear& op) const {
+    return dense(op.weight.tensor, plain_order(rank()));
+  }
 
-  Value operator()(const MatMul& /*op*/) const {
-    const Value a = plain(x());
-    const Value b = plain(inputs[1].value);
+  CTensor operator()(const MatMul& /*op*/) const {
+    const CTensor a = plain(x());
+    const CTensor b = plain(inputs[1].value);
     const Shape batch(node.shape.begin(), node.shape.end() - 2);
-    const auto step = [&](const Value& value, size_t axis) {
+    const auto step = [&](const CTensor& value, size_t axis) {
       const auto matrix = value.shape.end() - 2;
       return broadcast_strides({value.shape.begin(), matrix}, batch)[axis] * matrix[0] * matrix[1];
     };
     std::vector<Axis> axes;
     for (size_t axis = 0; axis < batch.size(); ++axis)
       axes.push_back({batch[axis], 0, step(a, axis), step(b, axis)});
-    Value y = writer.allocate(node.shape, plain_order(rank()));
+    CTensor y = writer.allocate(node.shape, plain_order(rank()));
     writer.call("matmul", {writer.use(y), writer.use(a), writer.use(b),
                            to_string(node.shape[rank() - 2]), to_string(a.shape.back()),
                            to_string(node.shape.back()), writer.define_axes(axes)});
     return y;
   }
 
-  Value operator()(const BatchNorm& /*op*/) const {
-    Value y = elementwise_result();
+  CTensor operator()(const BatchNorm& /*op*/) const {
+    CTensor y = elementwise_result();
     combine(writer, "mul", y, x(), constant_along("scale", layer.scale, 1, 2), y.shape);
     combine(writer, "add", y, y, constant_along("shift", layer.shift, 1, 2), y.shape);
     return y;
   }
 
-  Value operator()(const GroupNorm& op) const {
+  CTensor operator()(const GroupNorm& op) const {
     return normalized(op, x().size() / node.shape[0] / op.num_groups, 1, 2);
   }
 
-  Value operator()(const LayerNorm& op) const {
+  CTensor operator()(const LayerNorm& op) const {
     return normalized(op, element_count(node.shape, op.dim, std::ssize(node.shape)), op.dim,
                       rank());
   }
 
-  Value operator()(const PRelu& op) const {
-    Value y = elementwise_result();
+  CTensor operator()(const PRelu& op) const {
+    CTensor y = elementwise_result();
     combine(writer, "prelu", y, x(),
             constant_along("slope", op.weight.tensor.to_vector<double>(), 1, 2), y.shape);
     return y;
   }
 
-  Value operator()(const Unary& op) const {
-    Value y = elementwise_result();
+  CTensor operator()(const Unary& op) const {
+    if (!x().is_real()) return by_formula(formula_of(op));
+    CTensor y = elementwise_result();
     activate(writer, op, y, x());
     return y;
   }
 
-  Value operator()(const Binary& op) const {
-    Value y = elementwise_result();
+  CTensor operator()(const Binary& op) const {
+    if (!x().is_real()) return by_formula(formula_of(op));
+    CTensor y = elementwise_result();
     combine(writer, std::string(op_name(op)), y, x(), inputs[1].value, y.shape);
     return y;
   }
 
-  Value operator()(const Pool& op) const { return separable(op, op.kind == Pool::kMax); }
-  Value operator()(const AdaptivePool& op) const {
+  CTensor operator()(const Compare& op) const { return by_formula(formula_of(op)); }
+  CTensor operator()(const Select& /*op*/) const { return by_formula({"{0} ? {1} : {2}"}); }
+  CTensor operator()(const Cast& op) const { return by_formula(formula_of(op, x().dtype, writer)); }
+
+  CTensor operator()(const Pool& op) const { return separable(op, op.kind == Pool::kMax); }
+  CTensor operator()(const AdaptivePool& op) const {
     return separable(op, op.kind == AdaptivePool::kMax);
   }
-  Value operator()(const Resize& op) const { return separable(op, false); }
+  CTensor operator()(const Resize& op) const { return separable(op, false); }
 
-  Value operator()(const Reduce& op) const {
+  CTensor operator()(const Reduce& op) const {
     Shape kept = x().shape;
     for (const int64_t axis : op.dim) kept[axis] = 1;
-    Value y = writer.allocate(kept, x().order);
+    CTensor y = writer.allocate(kept, x().order, x().dtype);
+    if (!y.is_real()) return reduced_integers(op, y);
     const double start = op.kind == Reduce::kMax   ? -HUGE_VAL
                          : op.kind == Reduce::kMin ? HUGE_VAL
                                                    : 0;
@@ -222,13 +258,11 @@ struct LayerWriter {
       combine(writer, "div", y, y,
               writer.constant("count", {}, {double(x().size()) / double(y.size())}), kept);
     }
-    if (op.keepdim) return y;
-    y = plain(y);
-    return {y.pointer, node.shape, plain_order(rank()), y.buffer};
+    return op.keepdim ? y : reshaped(y);
   }
 
-  Value operator()(const Softmax& op) const {
-    Value y = elementwise_result();
+  CTensor operator()(const Softmax& op) const {
+    CTensor y = elementwise_result();
     const int64_t size = node.shape[op.dim];
     const int64_t inner = x().strides()[op.dim];
     writer.call("softmax",
@@ -237,8 +271,8 @@ struct LayerWriter {
     return y;
   }
 
-  Value operator()(const Concat& op) const {
-    Value y = writer.allocate(node.shape, x().order);
+  CTensor operator()(const Concat& op) const {
+    CTensor y = writer.allocate(node.shape, x().order, x().dtype);
     Place to{y, 0, y.strides()};
     for (const Operand& input : inputs) {
       copy(writer, to, {input.value, 0, input.value.strides()}, input.value.shape);
@@ -247,32 +281,29 @@ struct LayerWriter {
     return y;
   }
 
-  Value operator()(const Slice& op) const {
+  CTensor operator()(const Slice& op) const {
     Place from{x(), 0, x().strides()};
     from.offset = slice_range(op, x().shape[op.dim]).first * from.strides[op.dim];
     from.strides[op.dim] *= op.step;
-    Value y = writer.allocate(node.shape, x().order);
+    CTensor y = writer.allocate(node.shape, x().order, x().dtype);
     copy(writer, {y, 0, y.strides()}, from, node.shape);
     return y;
   }
 
-  Value operator()(const IndexSelect& op) const {
+  CTensor operator()(const IndexSelect& op) const {
     return gathered(writer, x(), index_maps(op, x().shape));
   }
-  Value operator()(const Repeat& op) const {
+  CTensor operator()(const Repeat& op) const {
     return gathered(writer, x(), index_maps(op, x().shape));
   }
-  Value operator()(const Pad& op) const {
+  CTensor operator()(const Pad& op) const {
     return gathered(writer, x(), index_maps(op, x().shape), op.value);
   }
 
-  Value operator()(const Reshape& /*op*/) const {
-    const Value in = plain(x());
-    return {in.pointer, node.shape, plain_order(rank()), in.buffer};
-  }
+  CTensor operator()(const Reshape& /*op*/) const { return reshaped(x()); }
 
-  Value operator()(const Permute& op) const {
-    Value y{x().pointer, node.shape, {}, x().buffer};
+  CTensor operator()(const Permute& op) const {
+    CTensor y{x().pointer, node.shape, {}, x().buffer, x().dtype};
     for (const int64_t axis : x().order) {
       y.order.push_back(std::find(op.dims.begin(), op.dims.end(), axis) - op.dims.begin());
     }
@@ -282,8 +313,8 @@ struct LayerWriter {
 
 }  // namespace
 
-Value write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
-                  const std::vector<Operand>& inputs) {
+CTensor write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
+                    const std::vector<Operand>& inputs) {
   return std::visit(LayerWriter{writer, node, layer, inputs}, node.op);
 }
 

@@ -7,13 +7,13 @@
 namespace refcnn::emit {
 
 struct Operand {
-  Value value;
+  CTensor value;
   /// Whether nothing reads its buffer after this layer, which may then write over it.
   bool is_spent;
 };
 
 /// Writes the layer, but for its residual and its activation, and gives its result.
-Value write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
-                  const std::vector<Operand>& inputs);
+CTensor write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
+                    const std::vector<Operand>& inputs);
 
 }  // namespace refcnn::emit

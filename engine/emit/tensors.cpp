@@ -7,15 +7,6 @@
 namespace refcnn::emit {
 namespace {
 
-Shape strides_over(const Value& value, const Shape& shape) {
-  Shape strides = value.strides();
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    if (value.shape[axis] == 1) strides[axis] = 0;
-  }
-  strides.insert(strides.begin(), shape.size() - strides.size(), 0);
-  return strides;
-}
-
 std::string pointer_to(Writer& writer, const Place& place) {
   return writer.use(place.value) + (place.offset != 0 ? fmt::format(" + {}", place.offset) : "");
 }
@@ -43,13 +34,32 @@ std::string define_taps(Writer& writer, const Taps& taps, int64_t inputs, bool l
                                          firsts, indices, factors));
 }
 
+/// One axis after another, through a table of offsets in which -1 stands for the fill value.
+CTensor gathered_integers(Writer& writer, CTensor x, const IndexMaps& maps, int64_t fill) {
+  for (size_t axis = 0; axis < maps.size(); ++axis) {
+    if (maps[axis] == plain_order(x.shape[axis])) continue;
+    Shape shape = x.shape, along(shape.size(), 0), offsets = maps[axis];
+    shape[axis] = std::ssize(offsets);
+    along[axis] = 1;
+    Place line{x, 0, x.strides()};
+    for (int64_t& offset : offsets) offset *= offset == kOutside ? 1 : line.strides[axis];
+    line.strides[axis] = 0;
+    const Place table{{writer.table("offset", offsets)}, 0, along};
+    x = writer.allocate(shape, x.order, x.dtype);
+    each_element(writer, {x, 0, x.strides()},
+                 {fmt::format("{{1}} < 0 ? {} : (&{{0}})[{{1}}]", integer_literal(fill))},
+                 {line, table}, shape);
+  }
+  return x;
+}
+
 }  // namespace
 
-void combine(Writer& writer, const std::string& function, const Value& y, const Value& a,
-             const Value& b, const Shape& shape) {
-  const Shape y_strides = strides_over(y, shape);
-  const Shape a_strides = strides_over(a, shape);
-  const Shape b_strides = strides_over(b, shape);
+void combine(Writer& writer, const std::string& function, const CTensor& y, const CTensor& a,
+             const CTensor& b, const Shape& shape) {
+  const Shape y_strides = place_over(y, shape).strides;
+  const Shape a_strides = place_over(a, shape).strides;
+  const Shape b_strides = place_over(b, shape).strides;
   std::vector<Axis> axes;
   for (const int64_t axis : y.order) {
     axes.push_back({shape[axis], y_strides[axis], a_strides[axis], b_strides[axis]});
@@ -58,6 +68,8 @@ void combine(Writer& writer, const std::string& function, const Value& y, const 
 }
 
 void copy(Writer& writer, const Place& to, const Place& from, const Shape& shape) {
+  if (!to.value.is_real() || !from.value.is_real())
+    return each_element(writer, to, {"{0}"}, {from}, shape);
   std::vector<Axis> axes;
   for (const int64_t axis : to.value.order) {
     axes.push_back({shape[axis], to.strides[axis], from.strides[axis], 0});
@@ -66,21 +78,21 @@ void copy(Writer& writer, const Place& to, const Place& from, const Shape& shape
   writer.each_row("copy", pointer_to(writer, to), source, source, axes);
 }
 
-void copy(Writer& writer, const Value& to, const Value& from) {
+void copy(Writer& writer, const CTensor& to, const CTensor& from) {
   copy(writer, {to, 0, to.strides()}, {from, 0, from.strides()}, to.shape);
 }
 
-Value arranged(Writer& writer, Value value, const Shape& order) {
+CTensor arranged(Writer& writer, CTensor value, const Shape& order) {
   if (value.lies_as(order)) {
     value.order = order;
     return value;
   }
-  Value result = writer.allocate(value.shape, order);
+  CTensor result = writer.allocate(value.shape, order, value.dtype);
   copy(writer, result, value);
   return result;
 }
 
-void activate(Writer& writer, const Unary& op, const Value& y, const Value& x) {
+void activate(Writer& writer, const Unary& op, const CTensor& y, const CTensor& x) {
   if (op.kind == Unary::kIdentity) return;
   std::vector<std::string> arguments = {writer.use(y), writer.use(x), std::to_string(x.size())};
   Unary::fields(
@@ -88,8 +100,8 @@ void activate(Writer& writer, const Unary& op, const Value& y, const Value& x) {
   writer.call(fmt::format("apply_{}", op_name(op)), arguments);
 }
 
-Value resampled(Writer& writer, Value x, const std::vector<Taps>& taps, bool largest,
-                double empty) {
+CTensor resampled(Writer& writer, CTensor x, const std::vector<Taps>& taps, bool largest,
+                  double empty) {
   const auto changes = [&](size_t place) {
     return place < x.order.size() && !is_identity(taps[x.order[place]], x.shape[x.order[place]]);
   };
@@ -110,7 +122,7 @@ Value resampled(Writer& writer, Value x, const std::vector<Taps>& taps, bool lar
       shape[axis] = std::ssize(taps[axis]);
     }
     if (tables.size() == 1) tables.push_back(define_taps(writer, {{{0, 1}}}, 1, largest));
-    const Value y = writer.allocate(shape, x.order);
+    const CTensor y = writer.allocate(shape, x.order);
     writer.call("resample",
                 {writer.use(y), writer.use(x), std::to_string(outer), tables[0], tables[1],
                  std::to_string(x.strides()[x.order[end - 1]]), writer.number(empty)});
@@ -120,7 +132,8 @@ Value resampled(Writer& writer, Value x, const std::vector<Taps>& taps, bool lar
   return x;
 }
 
-Value gathered(Writer& writer, const Value& x, const IndexMaps& maps, double fill) {
+CTensor gathered(Writer& writer, const CTensor& x, const IndexMaps& maps, double fill) {
+  if (!x.is_real()) return gathered_integers(writer, x, maps, static_cast<int64_t>(fill));
   std::vector<Taps> taps(maps.size());
   for (size_t axis = 0; axis < maps.size(); ++axis) {
     for (const int64_t index : maps[axis]) {

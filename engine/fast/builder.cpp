@@ -1,6 +1,7 @@
 #include "fast/builder.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -30,8 +31,11 @@ bool extend(View& view, const View& next) {
 
 }  // namespace
 
-ProgramBuilder::ProgramBuilder(const Graph& graph, const Kernels& kernels)
-    : graph_(graph), program_{&kernels}, values_(graph.nodes.size()) {
+ProgramBuilder::ProgramBuilder(const Graph& graph, const Kernels& kernels, PackedWeights* shared)
+    : graph_(graph),
+      program_{&kernels, {std::make_shared<Store>()}},
+      shared_(shared),
+      values_(graph.nodes.size()) {
   place_concatenations();
 }
 
@@ -43,7 +47,8 @@ void ProgramBuilder::place_concatenations() {
     if (std::holds_alternative<IndexSelect>(joined.op)) shuffled[joined.inputs[0]] = true;
     const auto* concat = std::get_if<Concat>(&joined.op);
     // A shuffle mixes in the outputs of other blocks, so all must keep the same spacing.
-    if (concat == nullptr || concat->dim != 1 || shuffled[id]) continue;
+    if (concat == nullptr || concat->dim != 1 || shuffled[id] || !joined.element.is_real())
+      continue;
     // A producer stores whole vectors, which must not spill into its neighbour.
     const auto fits = [&](NodeId input) {
       return !places_.contains(input) && node(input).shape[1] % kernels().lanes == 0;
@@ -59,29 +64,60 @@ void ProgramBuilder::place_concatenations() {
 }
 
 float* ProgramBuilder::zeros(int64_t count) {
-  float* floats = weights(count);
+  auto* floats = program_.stores.front()->allocate<float>(count);
   std::fill_n(floats, count, 0.0F);
   return floats;
 }
 
-View ProgramBuilder::constant(const Tensor& tensor) {
-  View view = external(Buffer::kConstant, 0, tensor.shape());
-  float* floats = program_.buffers.back().constant = zeros(tensor.size() + kLine);
-  convert_elements(tensor.dtype(), tensor.bytes().data(), std::span(floats, tensor.size()));
-  return view;
+const void* ProgramBuilder::packed_bytes(const FusedLayer& layer, const std::string& form,
+                                         int64_t bytes, const std::function<void(void*)>& pack) {
+  const Node& head = node(layer.head);
+  PackedWeights::Recipe recipe{.layer = head.name,
+                               .form = fmt::format("{}, {}, {}", form, kernels().isa, bytes),
+                               .weight = weights_of(head.op).front().second->tensor,
+                               .factors = layer.scale};
+  recipe.factors.insert(recipe.factors.end(), layer.shift.begin(), layer.shift.end());
+  std::vector<std::shared_ptr<Store>>& stores = program_.stores;
+  if (const auto found = shared_ != nullptr ? shared_->find(recipe) : PackedWeights::Packed();
+      found.store) {
+    if (std::count(stores.begin(), stores.end(), found.store) == 0) stores.push_back(found.store);
+    return found.data;
+  }
+  void* data = stores.front()->allocate<std::byte>(bytes);
+  pack(data);
+  if (shared_ != nullptr) shared_->add(std::move(recipe), {stores.front(), data});
+  return data;
 }
 
-View ProgramBuilder::external(Buffer::Kind kind, int64_t index, const Shape& shape) {
+View ProgramBuilder::constant(const Tensor& tensor, DType dtype) {
+  const auto bytes = static_cast<int64_t>(tensor.size() * dtype_size(dtype));
+  float* data = zeros(ceil_div(bytes, sizeof(float)) + kLine);
+  if (dtype == DType::kFloat32) {
+    convert_elements(tensor.dtype(), tensor.bytes().data(), std::span(data, tensor.size()));
+  } else {
+    std::memcpy(data, tensor.bytes().data(), bytes);
+  }
+  return new_buffer({.kind = Buffer::kConstant, .constant = reinterpret_cast<std::byte*>(data)},
+                    tensor.shape(), dtype);
+}
+
+View ProgramBuilder::new_buffer(Buffer buffer, const Shape& shape, DType dtype) {
   require_addressable(element_count(shape));
-  View view{static_cast<int>(program_.buffers.size()), 0, shape, strides_of(shape)};
-  program_.buffers.push_back({kind, element_count(shape), index});
+  View view{static_cast<int>(program_.buffers.size()), 0, shape, strides_of(shape), dtype};
+  buffer.bytes = element_count(shape) * view.element_size();
+  program_.buffers.push_back(buffer);
   lifetimes_.push_back({0, std::numeric_limits<int>::max(), -1});
-  if (kind == Buffer::kInput) program_.inputs.emplace_back(node(graph_.inputs[index]).name, view);
   return view;
 }
 
-View ProgramBuilder::allocate(const Shape& shape, const Shape& order, bool padded) {
-  View view = external(Buffer::kArena, 0, shape);
+View ProgramBuilder::external(Buffer::Kind kind, int64_t index, NodeId id) {
+  View view = new_buffer({.kind = kind, .place = index}, node(id).shape, node(id).element.dtype);
+  if (kind == Buffer::kInput) program_.inputs.emplace_back(node(id).name, view);
+  return view;
+}
+
+View ProgramBuilder::allocate(const Shape& shape, const Shape& order, bool padded, DType dtype) {
+  View view = new_buffer({.kind = Buffer::kArena}, shape, dtype);
   int64_t size = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     view.strides[*axis] = size;
@@ -89,20 +125,21 @@ View ProgramBuilder::allocate(const Shape& shape, const Shape& order, bool padde
         padded && axis == order.rbegin() ? round_up(shape[*axis], kernels().lanes) : shape[*axis];
   }
   require_addressable(size);
-  program_.buffers.back().size = round_up(size, kLine) + kLine;
+  program_.buffers.back().bytes = round_up(size * view.element_size(), kLineBytes) + kLineBytes;
   return view;
 }
 
-View ProgramBuilder::allocate_pixels(const Shape& shape, int64_t axis) {
+View ProgramBuilder::allocate_pixels(const Shape& shape, int64_t axis, DType dtype) {
   Shape order = other_axes(std::ssize(shape), {axis});
   order.push_back(axis);
-  return allocate(shape, order, true);
+  return allocate(shape, order, true, dtype);
 }
 
 View ProgramBuilder::allocate_pixels_for(NodeId id, int64_t axis) {
   const auto placed = places_.find(id);
-  return placed != places_.end() && axis == 1 ? placed->second
-                                              : allocate_pixels(node(id).shape, axis);
+  return placed != places_.end() && axis == 1
+             ? placed->second
+             : allocate_pixels(node(id).shape, axis, node(id).element.dtype);
 }
 
 bool ProgramBuilder::is_external(const View& view) const {
@@ -120,9 +157,10 @@ void ProgramBuilder::bind(NodeId id, Pieces pieces) {
 View ProgramBuilder::view(NodeId id) {
   const Pieces& parts = values_[id];
   if (parts.size() == 1) return parts[0];
-  const View whole = allocate_pixels(node(id).shape);
+  const View whole = allocate_pixels(node(id).shape, 1, parts[0].dtype);
   constexpr int64_t kShortPiece = 4;
-  const bool shuffled = std::ssize(parts) * kShortPiece > whole.shape[1];
+  const bool shuffled =
+      std::ssize(parts) * kShortPiece > whole.shape[1] && node(id).element.is_real();
   if (const auto source = shuffled ? scattered(parts) : std::nullopt) {
     add_channel_gather(*this, whole, *source);
   } else {
@@ -135,7 +173,7 @@ View ProgramBuilder::view(NodeId id) {
 View ProgramBuilder::pixels(NodeId id, int64_t axis) {
   View current = view(id);
   if (current.is_contiguous_along(axis) && !is_external(current)) return current;
-  View copy = allocate_pixels(current.shape, axis);
+  View copy = allocate_pixels(current.shape, axis, current.dtype);
   add_copy(*this, copy, current);
   values_[id] = {copy};
   return copy;
@@ -161,20 +199,19 @@ Channels ProgramBuilder::channels(NodeId id) {
   return in_place ? *std::move(in_place) : channels(view(id));
 }
 
-void ProgramBuilder::add(Step step, const std::vector<View>& used) {
+void ProgramBuilder::note_use(const Views& reads, const Views& writes) {
   const int index = static_cast<int>(program_.steps.size());
-  for (const View& view : used) {
+  last_used_ = reads;
+  last_used_.insert(last_used_.end(), writes.begin(), writes.end());
+  for (const View& view : last_used_) {
     Lifetime& lifetime = lifetimes_[view.buffer];
     lifetime.first = std::min(lifetime.first, index);
     lifetime.last = index;
   }
-  if (step.info.name.empty()) step.info.name = layer_;
-  program_.steps.push_back(std::move(step));
 }
 
-void ProgramBuilder::allow_overwriting(const View& in, const View& out,
-                                       const std::vector<View>& used) {
-  const auto reads = std::count_if(used.begin(), used.end(),
+void ProgramBuilder::allow_overwriting(const View& in, const View& out) {
+  const auto reads = std::count_if(last_used_.begin(), last_used_.end(),
                                    [&](const View& view) { return view.buffer == in.buffer; });
   if (reads == 1 && in.offset == out.offset && in.strides == out.strides) {
     overwrites_.push_back({in.buffer, out.buffer, static_cast<int>(program_.steps.size()) - 1});
@@ -182,7 +219,7 @@ void ProgramBuilder::allow_overwriting(const View& in, const View& out,
 }
 
 void ProgramBuilder::complete(NodeId id, const View& result) {
-  program_.steps.back().info.name = node(id).name;
+  program_.steps.back().layer = node(id).name;
   program_.steps.back().result = result;
   values_[id] = {result};
 }
@@ -193,7 +230,7 @@ void ProgramBuilder::lay_out_arena() {
   for (size_t i = 0; i < buffers.size(); ++i) {
     host[i] = i;
     if (buffers[i].kind == Buffer::kArena && lifetimes_[i].last >= 0) {
-      lifetimes_[i].size = buffers[i].size;
+      lifetimes_[i].size = buffers[i].bytes;
     }
   }
   for (const auto& [in, out, step] : overwrites_) {
@@ -207,7 +244,9 @@ void ProgramBuilder::lay_out_arena() {
     host[out] = host[in];
   }
   const ArenaLayout layout = plan_arena(lifetimes_);
-  require_addressable(program_.arena_floats = layout.size);
+  program_.arena_bytes = layout.size;
+  // Tables of channels reach from one buffer of floats to another.
+  require_addressable(layout.size / int64_t{sizeof(float)});
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i].kind == Buffer::kArena) buffers[i].place = layout.offsets[host[i]];
   }
@@ -216,7 +255,9 @@ void ProgramBuilder::lay_out_arena() {
 Program ProgramBuilder::finish() {
   lay_out_arena();
   const std::vector<Buffer>& buffers = program_.buffers;
-  const auto start = [&](const View& view) { return buffers[view.buffer].place + view.offset; };
+  const auto start = [&](const View& view) {
+    return buffers[view.buffer].place / view.element_size() + view.offset;
+  };
   for (const auto& [pieces, table] : channel_tables_) {
     for (const View& piece : pieces) {
       for (const int64_t offset : piece.offsets({1})) {
@@ -225,7 +266,7 @@ Program ProgramBuilder::finish() {
     }
   }
   for (const auto& action : when_placed_) action();
-  program_.weights.prefer_huge_pages();
+  program_.stores.front()->prefer_huge_pages();
   return std::move(program_);
 }
 

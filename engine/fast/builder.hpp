@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "fast/packed_weights.hpp"
 #include "fast/program.hpp"
 #include "graph/geometry.hpp"
 #include "passes/arena.hpp"
@@ -12,7 +13,7 @@ namespace refcnn::fast {
 
 /// A value as views that follow each other along axis 1. Concat, split and shuffle only edit the
 /// list; the elements move when, and if, a step needs them in one view.
-using Pieces = std::vector<View>;
+using Pieces = Views;
 
 /// A value whose channels may be scattered, but whose pixels are spaced alike in every channel.
 struct Channels {
@@ -25,7 +26,7 @@ struct Channels {
 
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Graph& graph, const Kernels& kernels);
+  ProgramBuilder(const Graph& graph, const Kernels& kernels, PackedWeights* shared);
 
   const Graph& graph() const { return graph_; }
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
@@ -36,16 +37,23 @@ class ProgramBuilder {
 
   /// Zeros that live as long as the plan.
   float* zeros(int64_t count);
-  /// The same, uninitialised.
-  float* weights(int64_t count) { return program_.weights.allocate(count); }
+  /// `count` elements made from the layer's weights in the way that `form` names. `pack` fills
+  /// them, unless another plan of the model has done so.
+  template <class T, class Pack>
+  const T* packed(const FusedLayer& layer, const std::string& form, int64_t count,
+                  const Pack& pack) {
+    const auto fill = [&](void* to) { pack(static_cast<T*>(to)); };
+    return static_cast<const T*>(packed_bytes(layer, form, count * int64_t{sizeof(T)}, fill));
+  }
   /// A row-major constant, which may be read up to a vector past its end.
-  View constant(const Tensor& tensor);
-  View external(Buffer::Kind kind, int64_t index, const Shape& shape);
+  View constant(const Tensor& tensor, DType dtype = DType::kFloat32);
+  /// An input or an output of the graph, which holds the value of the node `id`.
+  View external(Buffer::Kind kind, int64_t index, NodeId id);
   /// Arena space with the axes in `order`, outermost first. `padded` rounds the innermost up to
   /// whole vectors. Any arena buffer may be read up to a vector past its end.
-  View allocate(const Shape& shape, const Shape& order, bool padded);
+  View allocate(const Shape& shape, const Shape& order, bool padded, DType dtype = DType::kFloat32);
   /// Padded space with `axis` innermost.
-  View allocate_pixels(const Shape& shape, int64_t axis = 1);
+  View allocate_pixels(const Shape& shape, int64_t axis = 1, DType dtype = DType::kFloat32);
   /// The same for a layer's value, inside the concatenation that it is part of where there is one.
   View allocate_pixels_for(NodeId id, int64_t axis = 1);
   bool is_external(const View& view) const;
@@ -63,11 +71,14 @@ class ProgramBuilder {
 
   // Steps.
 
-  /// `used` has every view that the step reads or writes.
-  void add(Step step, const std::vector<View>& used);
+  template <Work T>
+  void add(T work, Cost cost) {
+    note_use(work.reads(), work.writes());
+    program_.steps.push_back({layer_, std::move(cost), std::move(work)});
+  }
   /// The last step reads each element of `in` only before it writes the same one of `out`. If no
   /// later step reads `in`, the two will share their memory, which halves what the cache must hold.
-  void allow_overwriting(const View& in, const View& out, const std::vector<View>& used);
+  void allow_overwriting(const View& in, const View& out);
   /// Records that the last step completed the layer, and where its value is.
   void complete(NodeId id, const View& result);
   /// The name for steps that have none of their own.
@@ -79,12 +90,20 @@ class ProgramBuilder {
   Program finish();
 
  private:
+  const void* packed_bytes(const FusedLayer& layer, const std::string& form, int64_t bytes,
+                           const std::function<void(void*)>& pack);
+  View new_buffer(Buffer buffer, const Shape& shape, DType dtype);
+  void note_use(const Views& reads, const Views& writes);
   void place_concatenations();
   void lay_out_arena();
   std::optional<Channels> scattered(const Pieces& pieces);
 
   const Graph& graph_;
   Program program_;
+  /// May be null.
+  PackedWeights* shared_;
+  /// What the last step reads and writes.
+  Views last_used_;
   std::vector<Lifetime> lifetimes_;
   std::vector<Pieces> values_;
   /// For a layer that is part of a concatenation, its channels of that buffer.

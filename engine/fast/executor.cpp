@@ -9,12 +9,13 @@
 namespace refcnn {
 
 using fast::Buffer;
+using fast::Program;
 using fast::Step;
 
 struct Executor::State {
   std::shared_ptr<const Program> program;
-  fast::FloatStore memory;
-  std::vector<float*> buffers;
+  fast::Store memory;
+  std::vector<std::byte*> buffers;
   std::vector<size_t> external_buffers;
   float* scratch = nullptr;
   int64_t scratch_floats = 0;
@@ -23,13 +24,14 @@ struct Executor::State {
 
   State(std::shared_ptr<const Program> shared, int threads, Sharing how)
       : program(std::move(shared)), workers(threads), sharing(how) {
-    for (const Step& step : program->steps) scratch_floats = std::max(scratch_floats, step.scratch);
+    for (const Step& step : program->steps)
+      scratch_floats = std::max(scratch_floats, step.cost.scratch);
     scratch_floats = round_up(scratch_floats, 2 * fast::kLine);
-    const int64_t floats = program->arena_floats + scratch_floats * threads;
-    float* arena = memory.allocate(floats);
-    std::fill_n(arena, floats, 0.0F);
+    const int64_t bytes = program->arena_bytes + scratch_floats * threads * int64_t{sizeof(float)};
+    auto* arena = memory.allocate<std::byte>(bytes);
+    std::fill_n(arena, bytes, std::byte{0});
     memory.prefer_huge_pages();
-    scratch = arena + program->arena_floats;
+    scratch = reinterpret_cast<float*>(arena + program->arena_bytes);
     for (const Buffer& buffer : program->buffers) {
       if (buffer.kind == Buffer::kInput || buffer.kind == Buffer::kOutput) {
         external_buffers.push_back(buffers.size());
@@ -41,12 +43,16 @@ struct Executor::State {
   void run_step(const Step& step) {
     // Below this, moving the data to another core takes longer than the work saved.
     constexpr int64_t kCyclesForEachThread = 8000;
-    const int64_t wanted = sharing == Sharing::kEveryStep && step.cycles > 0
+    const int64_t wanted = sharing == Sharing::kEveryStep && step.cost.cycles > 0
                                ? workers.threads()
-                               : step.cycles / kCyclesForEachThread;
+                               : step.cost.cycles / kCyclesForEachThread;
     const auto parts = static_cast<int>(std::clamp<int64_t>(wanted, 1, workers.threads()));
     workers.run(parts, [&](int part) {
-      step.run({*program->kernels, buffers.data(), scratch + part * scratch_floats, part, parts});
+      step.run({.kernels = *program->kernels,
+                .buffers = buffers.data(),
+                .scratch = scratch + part * scratch_floats,
+                .part = part,
+                .parts = parts});
     });
   }
 
@@ -60,16 +66,16 @@ struct Executor::State {
         // No step writes to an input.
         void* first = buffer.kind == Buffer::kInput ? const_cast<void*>(inputs[buffer.place])
                                                     : outputs[buffer.place];
-        buffers[i] = static_cast<float*>(first) + sample * buffer.size;
+        buffers[i] = static_cast<std::byte*>(first) + sample * buffer.bytes;
       }
       for (size_t i = 0; i < program->steps.size(); ++i) visit(i, program->steps[i]);
     }
   }
 
   Tensor snapshot(const fast::View& view) const {
-    const auto* first = reinterpret_cast<const std::byte*>(buffers[view.buffer] + view.offset);
-    return {DType::kFloat32, view.shape,
-            gather_strided(first, sizeof(float), view.shape, view.strides)};
+    const std::byte* first = buffers[view.buffer] + view.offset * view.element_size();
+    return {view.dtype, view.shape,
+            gather_strided(first, view.element_size(), view.shape, view.strides)};
   }
 };
 
@@ -98,7 +104,7 @@ void Executor::trace(Inputs inputs, Outputs outputs, const StepObserver& observe
         observe(name, state_->snapshot(view));
     }
     state_->run_step(step);
-    if (step.result) observe(step.info.name, state_->snapshot(*step.result));
+    if (step.result) observe(step.layer, state_->snapshot(*step.result));
   });
 }
 

@@ -13,18 +13,24 @@ namespace refcnn::fast {
 /// can make a multiplication a hundred times slower. It then restores the caller's mode and flags.
 class FloatMode {
  public:
-  FloatMode() { write(kWanted); }
+  /// A step that tells 0 from other numbers, as a comparison does, must see the smallest too.
+  enum Denormals { kFlushed, kKept };
+
+  explicit FloatMode(Denormals denormals = kFlushed) {
+    write(kPlain | (denormals == kFlushed ? kFlush : 0));
+  }
   ~FloatMode() { write(saved_); }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
 
  private:
 #if defined(__SSE__)
-  static constexpr std::uint64_t kWanted = 0x9FC0;  // MXCSR: FTZ, DAZ and every exception masked.
+  // MXCSR: every exception masked; FTZ and DAZ.
+  static constexpr std::uint64_t kPlain = 0x1F80, kFlush = 0x8040;
   static std::uint64_t read() { return _mm_getcsr(); }
   static void write(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
-  static constexpr std::uint64_t kWanted = 1 << 24;  // FPCR: FZ.
+  static constexpr std::uint64_t kPlain = 0, kFlush = 1 << 24;  // FPCR: FZ.
   static std::uint64_t read() {
     std::uint64_t mode = 0;
     asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -32,7 +38,7 @@ class FloatMode {
   }
   static void write(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
-  static constexpr std::uint64_t kWanted = 0;
+  static constexpr std::uint64_t kPlain = 0, kFlush = 0;
   static std::uint64_t read() { return 0; }
   static void write(std::uint64_t /*mode*/) {}
 #endif

@@ -9,6 +9,7 @@
 #include "fast/steps/elementwise.hpp"
 #include "fast/steps/plain.hpp"
 #include "fast/steps/resample.hpp"
+#include "fast/steps/typed.hpp"
 #include "fast/steps/winograd.hpp"
 
 namespace refcnn::fast {
@@ -35,7 +36,7 @@ void append_channels(Pieces& result, const Pieces& pieces, int64_t first, int64_
 }
 
 template <class GatherOp>
-void lower_gather(ProgramBuilder& builder, const GatherOp& op, NodeId id, float fill = 0) {
+void lower_gather(ProgramBuilder& builder, const GatherOp& op, NodeId id, double fill = 0) {
   const View in = builder.view(input_of(builder, id));
   builder.complete(id, gathered(builder, in, index_maps(op, in.shape), fill));
 }
@@ -51,14 +52,14 @@ void lower_separable(ProgramBuilder& builder, const SeparableOp& op, NodeId id, 
   add_resample(builder, id, taps, largest);
 }
 
-void lower(ProgramBuilder& builder, const Input& op, NodeId id) {
+void lower(ProgramBuilder& builder, const Input& /*op*/, NodeId id) {
   const std::vector<NodeId>& inputs = builder.graph().inputs;
   const int64_t index = std::find(inputs.begin(), inputs.end(), id) - inputs.begin();
-  builder.bind(id, {builder.external(Buffer::kInput, index, op.shape)});
+  builder.bind(id, {builder.external(Buffer::kInput, index, id)});
 }
 
 void lower(ProgramBuilder& builder, const Constant& op, NodeId id) {
-  builder.bind(id, {builder.constant(op.value.tensor)});
+  builder.bind(id, {builder.constant(op.value.tensor, builder.node(id).element.dtype)});
 }
 
 void lower(ProgramBuilder& builder, const PRelu& op, NodeId id) {
@@ -68,8 +69,13 @@ void lower(ProgramBuilder& builder, const PRelu& op, NodeId id) {
 }
 
 void lower(ProgramBuilder& builder, const Unary& op, NodeId id) {
+  if (!builder.node(id).element.is_real()) return add_typed(builder, id);
   add_elementwise(builder, id, ElementwiseCall::kCopy, {builder.view(input_of(builder, id))}, op);
 }
+
+void lower(ProgramBuilder& builder, const Compare& /*op*/, NodeId id) { add_typed(builder, id); }
+void lower(ProgramBuilder& builder, const Select& /*op*/, NodeId id) { add_typed(builder, id); }
+void lower(ProgramBuilder& builder, const Cast& /*op*/, NodeId id) { add_typed(builder, id); }
 
 void lower(ProgramBuilder& builder, const Pool& op, NodeId id) {
   lower_separable(builder, op, id, op.kind == Pool::kMax);
@@ -91,7 +97,8 @@ void lower(ProgramBuilder& builder, const Concat& op, NodeId id) {
     pieces.insert(pieces.end(), own.begin(), own.end());
   }
   if (op.dim == 1) return builder.bind(id, pieces);
-  const View out = builder.allocate(node.shape, pieces[0].memory_order(), false);
+  const View out =
+      builder.allocate(node.shape, pieces[0].memory_order(), false, node.element.dtype);
   add_concatenation(builder, out, pieces, op.dim);
   builder.complete(id, out);
 }
@@ -122,7 +129,7 @@ void lower(ProgramBuilder& builder, const IndexSelect& op, NodeId id) {
 }
 
 void lower(ProgramBuilder& builder, const Pad& op, NodeId id) {
-  lower_gather(builder, op, id, static_cast<float>(op.value));
+  lower_gather(builder, op, id, op.value);
 }
 
 void lower(ProgramBuilder& builder, const Repeat& op, NodeId id) { lower_gather(builder, op, id); }
@@ -131,7 +138,7 @@ void lower(ProgramBuilder& builder, const Reshape& /*op*/, NodeId id) {
   const View in = builder.view(input_of(builder, id));
   const Shape& shape = builder.node(id).shape;
   if (const std::optional<View> same = in.reshaped(shape)) return builder.bind(id, {*same});
-  const View dense = builder.allocate(in.shape, axis_range(0, in.rank()), false);
+  const View dense = builder.allocate(in.shape, axis_range(0, in.rank()), false, in.dtype);
   add_copy(builder, dense, in);
   builder.complete(id, *dense.reshaped(shape));
 }
@@ -173,7 +180,8 @@ struct TaskLowering {
   void operator()(const Reduce& op) const {
     const Shape& in = builder.node(node.inputs[0]).shape;
     const bool largest = op.kind == Reduce::kMax;
-    if (in.size() != 4 || op.dim != Shape{2, 3} || (!largest && op.kind != Reduce::kMean)) {
+    if (!node.element.is_real() || in.size() != 4 || op.dim != Shape{2, 3} ||
+        (!largest && op.kind != Reduce::kMean)) {
       return lower(builder, op, layer.head);
     }
     const AdaptivePool pool{largest ? AdaptivePool::kMax : AdaptivePool::kAverage};
@@ -191,21 +199,28 @@ struct TaskLowering {
 
   void operator()(const Binary& op) const {
     using Call = ElementwiseCall;
-    constexpr std::array kFunctions = {Call::kAdd, Call::kSub, Call::kMul, Call::kDiv,
-                                       Call::kMin, Call::kMax, Call::kPow};
-    static_assert(kFunctions.size() == Binary::kNames.size());
-    add_elementwise(builder, layer.last, kFunctions[op.kind],
-                    {builder.view(node.inputs[0]), builder.view(node.inputs[1])}, layer.activation);
+    static const std::map<Binary::Kind, Call::Function> kVectorForms = {
+        {Binary::kAdd, Call::kAdd}, {Binary::kSub, Call::kSub}, {Binary::kMul, Call::kMul},
+        {Binary::kDiv, Call::kDiv}, {Binary::kMin, Call::kMin}, {Binary::kMax, Call::kMax},
+        {Binary::kPow, Call::kPow}};
+    if (node.element.is_real() && kVectorForms.contains(op.kind)) {
+      return add_elementwise(builder, layer.last, kVectorForms.at(op.kind),
+                             {builder.view(node.inputs[0]), builder.view(node.inputs[1])},
+                             layer.activation);
+    }
+    add_typed(builder, layer.head);
+    if (layer.last == layer.head) return;
+    add_elementwise(builder, layer.last, Call::kCopy, {builder.view(layer.head)}, layer.activation);
   }
 };
 
 }  // namespace
 
-Program lower_graph(const Graph& graph, const Kernels& kernels,
-                    std::optional<ConvAlgorithm> forced) {
+Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOptions& options) {
   const std::vector<FusedLayer> layers = fuse(graph);
-  const std::map<NodeId, ConvAlgorithm> algorithms = choose_algorithms(graph, kernels, forced);
-  ProgramBuilder builder(graph, kernels);
+  const std::map<NodeId, ConvAlgorithm> algorithms =
+      choose_algorithms(graph, kernels, options.algorithm);
+  ProgramBuilder builder(graph, kernels, options.shared_weights.get());
   for (const Task& task : schedule(graph, layers, algorithms)) {
     builder.set_layer(graph.nodes[task.layer->last].name);
     if (task.chain) {
@@ -218,7 +233,7 @@ Program lower_graph(const Graph& graph, const Kernels& kernels,
     const NodeId id = graph.outputs[i].node;
     builder.set_layer(graph.outputs[i].name);
     const View value = builder.view(id);
-    add_copy(builder, builder.external(Buffer::kOutput, int64_t(i), value.shape), value);
+    add_copy(builder, builder.external(Buffer::kOutput, int64_t(i), id), value);
   }
   return builder.finish();
 }

@@ -5,7 +5,6 @@
 
 namespace refcnn::fast {
 
-Program lower_graph(const Graph& graph, const Kernels& kernels,
-                    std::optional<ConvAlgorithm> forced);
+Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOptions& options);
 
 }  // namespace refcnn::fast

@@ -34,16 +34,12 @@ std::optional<Graph> for_one_sample(const Graph& graph) {
 
 }  // namespace
 
-class PackedWeights {};
-
-std::shared_ptr<PackedWeights> make_packed_weights() { return std::make_shared<PackedWeights>(); }
-
 Plan::Plan(const Graph& graph, const PlanOptions& options) {
   const std::optional<Graph> sample = options.whole_batch ? std::nullopt : for_one_sample(graph);
-  Program program = fast::lower_graph(simplify(sample ? *sample : graph), kernels_for(options.isa),
-                                      options.algorithm);
+  fast::Program program =
+      fast::lower_graph(simplify(sample ? *sample : graph), kernels_for(options.isa), options);
   if (sample) program.samples = graph.nodes[graph.inputs[0]].shape[0];
-  program_ = std::make_shared<const Program>(std::move(program));
+  program_ = std::make_shared<const fast::Program>(std::move(program));
 }
 
 std::string Plan::isa() const { return program_->kernels->isa; }
@@ -51,12 +47,14 @@ std::string Plan::isa() const { return program_->kernels->isa; }
 std::vector<StepInfo> Plan::steps() const {
   std::vector<StepInfo> steps;
   for (const fast::Step& step : program_->steps) {
-    steps.emplace_back(step.info).flops *= program_->samples;
+    steps.push_back({step.layer, step.cost.kernel, step.cost.flops * program_->samples});
   }
   return steps;
 }
 
-size_t Plan::arena_bytes() const { return program_->arena_floats * sizeof(float); }
+size_t Plan::arena_bytes() const { return program_->arena_bytes; }
+
+size_t Plan::own_weight_bytes() const { return program_->stores.front()->bytes_in_use(); }
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names;

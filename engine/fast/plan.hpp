@@ -37,7 +37,9 @@ struct StepInfo {
   int64_t flops = 0;
 };
 
+namespace fast {
 struct Program;
+}
 
 /// Packed weights, chosen kernels and the layout of the arena. Immutable.
 class Plan {
@@ -47,10 +49,12 @@ class Plan {
   std::string isa() const;
   std::vector<StepInfo> steps() const;
   size_t arena_bytes() const;
+  /// Of the constants and packed weights that it did not find in another plan.
+  size_t own_weight_bytes() const;
 
  private:
   friend class Executor;
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const fast::Program> program_;
 };
 
 /// The arena and the workers that one thread needs to run a plan.

@@ -15,12 +15,12 @@ bool is_pointwise(const Node& node) {
 /// Whether the layer can run over a tile that is padded with one value.
 bool takes_tiles(const Node& node) {
   if (is_depthwise(node)) return std::get<Conv>(node.op).padding_mode == PadMode::kConstant;
-  return op_name(node.op) == "max_pool" && node.shape.size() <= 4;
+  return is_kind<Pool>(node.op, Pool::kMax) && node.shape.size() <= 4;
 }
 
 std::optional<Task::Gate> gate_of(const Graph& graph, const FusedLayer& layer) {
   const Node& node = graph.nodes[layer.head];
-  if (op_name(node.op) != "mul" || layer.last != layer.head) return std::nullopt;
+  if (!is_kind<Binary>(node.op, Binary::kMul) || layer.last != layer.head) return std::nullopt;
   for (size_t i = 0; i < 2; ++i) {
     if (graph.nodes[node.inputs[i]].shape == Shape{1, node.shape[1], 1, 1} &&
         graph.nodes[node.inputs[1 - i]].shape == node.shape && node.shape[0] == 1) {

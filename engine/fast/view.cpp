@@ -8,9 +8,9 @@
 
 namespace refcnn::fast {
 
-void require_addressable(int64_t floats) {
-  if (floats > std::numeric_limits<std::int32_t>::max()) {
-    fail("the fast back end would need over 8 GB for this input size");
+void require_addressable(int64_t elements) {
+  if (elements > std::numeric_limits<std::int32_t>::max()) {
+    fail("the fast back end would need over 2^31 elements for this input size");
   }
 }
 
@@ -23,7 +23,7 @@ View View::sliced(int64_t axis, int64_t start, int64_t count, int64_t step) cons
 }
 
 View View::permuted(const Shape& order) const {
-  View view{buffer, offset};
+  View view{buffer, offset, {}, {}, dtype};
   for (const int64_t axis : order) {
     view.shape.push_back(shape[axis]);
     view.strides.push_back(strides[axis]);
@@ -32,7 +32,7 @@ View View::permuted(const Shape& order) const {
 }
 
 View View::broadcast_to(const Shape& target) const {
-  View view{buffer, offset, target, Shape(target.size(), 0)};
+  View view{buffer, offset, target, Shape(target.size(), 0), dtype};
   for (int64_t axis = 0; axis < rank(); ++axis) {
     if (shape[axis] > 1) view.strides[axis + view.rank() - rank()] = strides[axis];
   }
@@ -40,7 +40,7 @@ View View::broadcast_to(const Shape& target) const {
 }
 
 std::optional<View> View::reshaped(const Shape& target) const {
-  View view{buffer, offset, target, Shape(target.size(), 1)};
+  View view{buffer, offset, target, Shape(target.size(), 1), dtype};
   // From the innermost axis out, deal the new axes out of runs of evenly spaced elements.
   int64_t next = rank();
   int64_t run = 1;

@@ -9,11 +9,11 @@
 
 namespace refcnn::fast {
 
-/// Offsets in floats. They have 32 bits because kernels read them in their inner loops.
+/// Offsets in elements. They have 32 bits because kernels read them in their inner loops.
 using Offsets = std::vector<std::int32_t>;
 
-/// Throws where so many floats are beyond the reach of an offset.
-void require_addressable(int64_t floats);
+/// Throws where so many elements are beyond the reach of an offset.
+void require_addressable(int64_t elements);
 
 struct View {
   int buffer = 0;
@@ -21,8 +21,11 @@ struct View {
   Shape shape;
   /// Never negative.
   Shape strides;
+  DType dtype = DType::kFloat32;
 
   int64_t rank() const { return std::ssize(shape); }
+
+  int64_t element_size() const { return static_cast<int64_t>(dtype_size(dtype)); }
 
   View sliced(int64_t axis, int64_t start, int64_t count, int64_t step = 1) const;
   View permuted(const Shape& order) const;
@@ -37,6 +40,8 @@ struct View {
   /// From the first element to each element of the given axes, in row-major order.
   Offsets offsets(const Shape& axes) const;
 };
+
+using Views = std::vector<View>;
 
 /// The axes from `first` up to `last`.
 Shape axis_range(int64_t first, int64_t last);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "graph/geometry.hpp"
 
 namespace refcnn {
 namespace {
@@ -23,19 +22,10 @@ struct BatchRule {
     if (!independent) fail("it does not treat the samples of a batch independently");
   }
 
-  int64_t leading() const {
-    require(axes[0] == 0);
-    return 0;
-  }
-
-  int64_t apart_from(int64_t axis) const {
-    require(axes[0] != axis);
-    return axes[0];
-  }
-
   int64_t broadcast_axis() const {
     const auto shift = [&](size_t i) { return std::ssize(output) - std::ssize(inputs[i]); };
-    const size_t lead = axes[0] == kShared ? 1 : 0;
+    const auto is_batched = [](int64_t axis) { return axis != kShared; };
+    const size_t lead = std::find_if(axes.begin(), axes.end(), is_batched) - axes.begin();
     const int64_t axis = axes[lead] + shift(lead);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const int64_t own = axis - shift(i);
@@ -45,22 +35,21 @@ struct BatchRule {
     return axis;
   }
 
-  /// An op with no rule of its own is taken to mix the samples, which is always safe.
-  int64_t operator()(auto& /*op*/) const { return apart_from(axes[0]); }
-
-  int64_t operator()(Conv& /*op*/) const { return leading(); }
-  int64_t operator()(ConvTranspose& /*op*/) const { return leading(); }
-  int64_t operator()(BatchNorm& /*op*/) const { return apart_from(1); }
-  int64_t operator()(GroupNorm& /*op*/) const { return leading(); }
-  int64_t operator()(Pool& /*op*/) const { return leading(); }
-  int64_t operator()(AdaptivePool& /*op*/) const { return leading(); }
-  int64_t operator()(Unary& /*op*/) const { return axes[0]; }
-  int64_t operator()(Binary& /*op*/) const { return broadcast_axis(); }
-  int64_t operator()(Linear& /*op*/) const { return apart_from(std::ssize(output) - 1); }
-  int64_t operator()(Softmax& op) const { return apart_from(op.dim); }
-  int64_t operator()(IndexSelect& op) const { return apart_from(op.dim); }
-  int64_t operator()(PRelu& op) const {
-    return op.weight.tensor.size() == 1 ? axes[0] : apart_from(1);
+  /// What follows from the op's traits. The overloads below are for ops that move axes, or that
+  /// hold the batch size among their attributes.
+  template <class T>
+  int64_t operator()(T& op) const {
+    if constexpr (T::kTraits.role == Role::kMoves || T::kTraits.role == Role::kCombines) {
+      const auto rank = std::ssize(inputs[0]);
+      require(std::count(axes.begin(), axes.end(), axes[0]) == std::ssize(axes) &&
+              !op.mixes(axes[0], rank));
+      int64_t axis = axes[0];
+      // Where the output has fewer axes, those that were mixed are gone.
+      for (int64_t i = 0; std::ssize(output) < rank && i < axes[0]; ++i) axis -= op.mixes(i, rank);
+      return axis;
+    } else {
+      return broadcast_axis();
+    }
   }
 
   int64_t operator()(MatMul& /*op*/) const {
@@ -71,44 +60,11 @@ struct BatchRule {
     return axis;
   }
 
-  int64_t operator()(LayerNorm& op) const {
-    require(axes[0] < op.dim);
-    return axes[0];
-  }
-
   int64_t operator()(Resize& op) const {
     if (op.size.size() == output.size()) op.size[0] = output[0] / from * to;
-    require(inputs[0][0] == output[0] &&
+    require(axes[0] == 0 && inputs[0][0] == output[0] &&
             (op.scale_factor.size() < output.size() || op.scale_factor[0] == 1));
-    return leading();
-  }
-
-  int64_t operator()(Reduce& op) const {
-    require(!std::binary_search(op.dim.begin(), op.dim.end(), axes[0]));
-    const auto before = std::lower_bound(op.dim.begin(), op.dim.end(), axes[0]) - op.dim.begin();
-    return op.keepdim ? axes[0] : axes[0] - before;
-  }
-
-  int64_t operator()(Concat& op) const {
-    require(std::count(axes.begin(), axes.end(), axes[0]) == std::ssize(axes));
-    return apart_from(op.dim);
-  }
-
-  int64_t operator()(Slice& op) const {
-    // x[:] passes; x[:1] takes everything only while the batch is 1.
-    const bool everything =
-        op.start == 0 && op.step == 1 && op.end >= std::numeric_limits<int>::max();
-    return everything ? axes[0] : apart_from(op.dim);
-  }
-
-  int64_t operator()(Pad& op) const {
-    require(op.before[axes[0]] == 0 && op.after[axes[0]] == 0);
-    return axes[0];
-  }
-
-  int64_t operator()(Repeat& op) const {
-    require(op.repeats[axes[0]] == 1);
-    return axes[0];
+    return 0;
   }
 
   int64_t operator()(Reshape& op) const {
@@ -154,7 +110,7 @@ Graph with_batch(const Graph& graph, int64_t batch, const Limits& limits) {
       axes[id] = within(fmt::format("layer '{}' ({})", node.name, op_name(op)),
                         [&] { return std::visit(rule, op); });
     }
-    builder.add(node.name, std::move(op), node.inputs);
+    builder.set_source_order(builder.add(node.name, std::move(op), node.inputs), node.source_order);
   }
   for (const GraphOutput& output : graph.outputs) {
     if (axes[output.node] != 0) fail("output '{}' does not start with the batch axis", output.name);

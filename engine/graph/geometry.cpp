@@ -29,14 +29,19 @@ struct Sampling {
   int64_t in, out;
   /// Input positions for each output position.
   double step;
+  /// Its inverse, as ONNX Runtime holds it.
+  float scale;
 };
 
 template <class Real>
 Real source_position(const Resize& op, const Sampling& axis, int64_t index) {
   const auto i = static_cast<Real>(index);
-  const auto step = static_cast<Real>(axis.step);
+  const auto scaled = [&](Real position) -> Real {
+    const bool divides = op.arithmetic == Resize::Arithmetic::kOnnx && std::is_same_v<Real, float>;
+    return divides ? position / axis.scale : position * static_cast<Real>(axis.step);
+  };
   switch (op.coordinates) {
-    case Resize::Coordinates::kAsymmetric: return i * step;
+    case Resize::Coordinates::kAsymmetric: return scaled(i);
     case Resize::Coordinates::kAlignCorners:
       return axis.out == 1 ? 0 : i * Real(axis.in - 1) / Real(axis.out - 1);
     case Resize::Coordinates::kPytorchHalfPixel:
@@ -45,7 +50,7 @@ Real source_position(const Resize& op, const Sampling& axis, int64_t index) {
     case Resize::Coordinates::kHalfPixel: break;
   }
   // Kept apart so that no compiler fuses the two roundings into one.
-  const volatile Real centre = (i + Real(0.5)) * step;
+  const volatile Real centre = scaled(i + Real(0.5));
   return centre - Real(0.5);
 }
 
@@ -175,7 +180,8 @@ Taps axis_taps(const Resize& op, size_t axis, const Shape& input, const Shape& o
   if (axis < first) return identity_taps(input[axis]);
   const double step = op.size.empty() ? 1 / op.scale_factor[axis - first]
                                       : double(input[axis]) / double(output[axis]);
-  const Sampling sampling{input[axis], output[axis], step};
+  const double scale = op.size.empty() ? op.scale_factor[axis - first] : 1 / step;
+  const Sampling sampling{input[axis], output[axis], step, static_cast<float>(scale)};
   Taps taps(output[axis]);
   for (int64_t i = 0; i < output[axis]; ++i) {
     taps[i] = op.mode == Resize::Mode::kNearest

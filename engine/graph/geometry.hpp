@@ -36,7 +36,8 @@ struct Tap {
   double weight;
 };
 
-/// For each output position on one axis, what it reads. These ops are separable: an average is the
+/// For each output position on one axis, what it reads. The reference does without these tables,
+/// so that it checks them. These ops are separable: an average is the
 /// weighted sum of the taps and a maximum the largest tap, along one axis after another.
 using Taps = std::vector<std::vector<Tap>>;
 Taps axis_taps(const Resize& op, size_t axis, const Shape& input, const Shape& output);

@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include "core/fail.hpp"
+#include "graph/channels.hpp"
 #include "graph/shapes.hpp"
 
 namespace refcnn {
@@ -10,6 +11,13 @@ std::vector<Shape> Graph::input_shapes(const Node& node) const {
   shapes.reserve(node.inputs.size());
   for (const NodeId input : node.inputs) shapes.push_back(nodes.at(input).shape);
   return shapes;
+}
+
+std::vector<ElementType> Graph::input_types(const Node& node) const {
+  std::vector<ElementType> types;
+  types.reserve(node.inputs.size());
+  for (const NodeId input : node.inputs) types.push_back(nodes.at(input).element);
+  return types;
 }
 
 std::vector<int> Graph::reader_counts() const {
@@ -41,6 +49,7 @@ NodeId GraphBuilder::add(std::string name, Op op, std::vector<NodeId> inputs) {
   Node node{std::move(name), std::move(op), std::move(inputs)};
   within(fmt::format("layer '{}' ({})", node.name, op_name(node.op)), [&] {
     node.shape = resolve(node.op, graph_.input_shapes(node));
+    node.element = result_type(node.op, graph_.input_types(node));
     if (std::ssize(node.shape) > limits_.max_rank) {
       fail("its output has rank {}, over the limit of {}", node.shape.size(), limits_.max_rank);
     }
@@ -73,6 +82,15 @@ void GraphBuilder::rename(NodeId node, std::string name) {
   current = std::move(name);
 }
 
+void GraphBuilder::set_source_order(NodeId id, Shape order) {
+  if (order.empty()) return;
+  Node& node = graph_.nodes.at(id);
+  Op permutation = Permute{std::move(order)};
+  within(fmt::format("layer '{}': source_order", node.name),
+         [&] { resolve(permutation, {node.shape}); });
+  node.source_order = std::get<Permute>(permutation).dims;
+}
+
 std::optional<NodeId> GraphBuilder::find(std::string_view name) const {
   const auto found = ids_.find(name);
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
@@ -86,28 +104,17 @@ std::string GraphBuilder::unused_name(const std::string& name) const {
 
 Graph GraphBuilder::finish() {
   if (graph_.outputs.empty()) fail("the model has no output");
-  for (Node& node : graph_.nodes) {
-    const auto is_depth = [&](int64_t axis) {
-      return node.shape[axis] == 1 || node.shape[axis] == 3;
-    };
-    if (node.shape.size() > 2) node.channel_axis = 1;
-    if (node.shape.size() == 4 && !is_depth(1) && is_depth(3)) node.channel_axis = 3;
-  }
+  find_channel_axes(graph_);
   return std::move(graph_);
 }
 
 int64_t flops_of(const Graph& graph, const Node& node) {
-  const auto per_row = [](const Weight& w) { return w.tensor.size() / w.tensor.shape()[0]; };
-  const int64_t outputs = element_count(node.shape);
-  if (const auto* conv = std::get_if<Conv>(&node.op)) return 2 * outputs * per_row(conv->weight);
-  if (const auto* fc = std::get_if<Linear>(&node.op)) return 2 * outputs * per_row(fc->weight);
-  if (const auto* conv = std::get_if<ConvTranspose>(&node.op)) {
-    return 2 * element_count(graph.nodes[node.inputs[0]].shape) * per_row(conv->weight);
-  }
-  if (std::holds_alternative<MatMul>(node.op)) {
-    return 2 * outputs * graph.nodes[node.inputs[0]].shape.back();
-  }
-  return 0;
+  if (!traits_of(node.op).multiplies) return 0;
+  const Shape& input = graph.nodes[node.inputs[0]].shape;
+  // A transposed convolution meets each weight once for each pixel of its input, not its output.
+  const bool transposed = std::holds_alternative<ConvTranspose>(node.op);
+  return transposed ? 2 * element_count(input) * terms_of(node.op, node.shape, input)
+                    : 2 * element_count(node.shape) * terms_of(node.op, input, node.shape);
 }
 
 int64_t parameters_of(const Node& node) {

@@ -43,6 +43,7 @@ struct Graph {
   std::vector<GraphOutput> outputs;
 
   std::vector<Shape> input_shapes(const Node& node) const;
+  std::vector<ElementType> input_types(const Node& node) const;
   /// For each node, how often other nodes and the outputs read it.
   std::vector<int> reader_counts() const;
   /// Throws unless there is one tensor of the right shape for each input.
@@ -58,6 +59,7 @@ class GraphBuilder {
   NodeId add(std::string name, Op op, std::vector<NodeId> inputs = {});
   void add_output(std::string name, NodeId node);
   void rename(NodeId node, std::string name);
+  void set_source_order(NodeId id, Shape order);
 
   /// Valid until the next add().
   const Node& node(NodeId id) const { return graph_.nodes.at(id); }

@@ -44,6 +44,43 @@ Unary make_unary(Unary::Kind kind) {
   }
 }
 
+Traits traits_of(const Op& op) {
+  return std::visit([](const auto& known) { return known.kTraits; }, op);
+}
+
+bool mixes_axis(const Op& op, int64_t axis, int64_t rank) {
+  const auto mixes = [&]<class T>(const T& known) {
+    if constexpr (T::kTraits.role == Role::kMoves || T::kTraits.role == Role::kCombines) {
+      return known.mixes(axis, rank);
+    } else {
+      return false;
+    }
+  };
+  return std::visit(mixes, op);
+}
+
+int64_t terms_of(const Op& op, const Shape& input, const Shape& output) {
+  const auto terms = [&]<class T>(const T& known) -> int64_t {
+    if constexpr (T::kTraits.role == Role::kCombines) {
+      return known.terms(input, output);
+    } else {
+      return 1;
+    }
+  };
+  return std::visit(terms, op);
+}
+
+bool takes_integers(const Op& op) {
+  const auto takes = []<class T>(const T& known) {
+    if constexpr (requires { known.takes_integers(); }) {
+      return known.takes_integers();
+    } else {
+      return T::kTraits.role == Role::kMoves;
+    }
+  };
+  return std::visit(takes, op);
+}
+
 std::string_view op_name(const Op& op) {
   return std::visit(
       []<class T>(const T& known) {

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "graph/geometry.hpp"
+#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -16,7 +17,6 @@ using Shapes = std::vector<Shape>;
 constexpr int64_t kLargestAttribute = int64_t{1} << 24;
 
 const Shape& only(const Shapes& inputs, size_t least_rank = 0) {
-  if (inputs.size() != 1) fail("it takes 1 input, but has {}", inputs.size());
   if (inputs[0].size() < least_rank) {
     fail("its input is {}, but must have at least {} axes", shape_text(inputs[0]), least_rank);
   }
@@ -99,14 +99,18 @@ void require_paddable(PadMode mode, int64_t amount, int64_t size) {
   }
 }
 
-Shape shape_of(Input& op, const Shapes& inputs) {
-  if (!inputs.empty()) fail("it takes no inputs");
-  return op.shape;
-}
+Shape shape_of(Input& op, const Shapes& /*inputs*/) { return op.shape; }
 
-Shape shape_of(Constant& op, const Shapes& inputs) {
-  if (!inputs.empty()) fail("it takes no inputs");
-  return op.value.tensor.shape();
+Shape shape_of(Constant& op, const Shapes& /*inputs*/) {
+  Tensor& tensor = op.value.tensor;
+  if (!is_floating(op.dtype) && tensor.dtype() != op.dtype) {
+    const Tensor converted = integer_tensor(op.dtype, tensor.shape(), tensor.to_vector<int64_t>());
+    if (converted.to_vector<double>() != tensor.to_vector<double>()) {
+      fail("its values are not all of type {}", dtype_name(op.dtype));
+    }
+    op.value = {converted};
+  }
+  return tensor.shape();
 }
 
 Shape shape_of(Conv& op, const Shapes& inputs) {
@@ -165,7 +169,6 @@ Shape shape_of(Linear& op, const Shapes& inputs) {
 }
 
 Shape shape_of(MatMul& /*op*/, const Shapes& inputs) {
-  if (inputs.size() != 2) fail("it takes 2 inputs, but has {}", inputs.size());
   const Shape& a = inputs[0];
   const Shape& b = inputs[1];
   if (a.size() < 2 || b.size() < 2 || a.back() != b[b.size() - 2]) {
@@ -222,9 +225,9 @@ Shape shape_of(Unary& op, const Shapes& inputs) {
   return only(inputs);
 }
 
-Shape shape_of(Binary& /*op*/, const Shapes& inputs) {
-  if (inputs.size() != 2) fail("it takes 2 inputs, but has {}", inputs.size());
-  return broadcast(inputs[0], inputs[1]);
+template <class T>
+requires(T::kTraits.role == Role::kElementwise) Shape shape_of(T& /*op*/, const Shapes& inputs) {
+  return std::accumulate(inputs.begin(), inputs.end(), Shape(), broadcast);
 }
 
 Shape shape_of(Pool& op, const Shapes& inputs) {
@@ -271,7 +274,8 @@ Shape shape_of(Resize& op, const Shapes& inputs) {
     const double scale = op.scale_factor[i];
     if (!(scale > 0 && scale <= kLargestAttribute)) fail("scale_factor is {}", scale);
     int64_t& size = shape[shape.size() - count + i];
-    size = static_cast<int64_t>(std::floor(static_cast<double>(size) * scale));
+    const bool in_float32 = op.arithmetic == Resize::Arithmetic::kOnnx;
+    size = static_cast<int64_t>(in_float32 ? float(size) * float(scale) : double(size) * scale);
   }
   return shape;
 }
@@ -299,7 +303,6 @@ Shape shape_of(Softmax& op, const Shapes& inputs) {
 }
 
 Shape shape_of(Concat& op, const Shapes& inputs) {
-  if (inputs.empty()) fail("it has no inputs");
   op.dim = resolve_axis(op.dim, inputs[0].size());
   Shape shape = inputs[0];
   int64_t total = 0;
@@ -401,6 +404,11 @@ Shape shape_of(Permute& op, const Shapes& inputs) {
 }  // namespace
 
 Shape resolve(Op& op, const std::vector<Shape>& inputs) {
+  const int wanted = traits_of(op).inputs;
+  if (wanted == Traits::kAnyNumber && inputs.empty()) fail("it has no inputs");
+  if (wanted != Traits::kAnyNumber && wanted != std::ssize(inputs)) {
+    fail("it takes {} input{}, but has {}", wanted, wanted == 1 ? "" : "s", inputs.size());
+  }
   return std::visit([&](auto& known) { return shape_of(known, inputs); }, op);
 }
 

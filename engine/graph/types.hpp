@@ -33,4 +33,13 @@ struct ValueType {
   bool operator==(const ValueType&) const = default;
 };
 
+/// The type in a graph of values that a file or a framework holds as `dtype`.
+ElementType element_type(DType dtype);
+
+/// "real numbers", "int64" or "int8 (scale 0.5, zero point -3)".
+std::string type_text(const ElementType& type);
+
+/// The least and the greatest value of an integer type, or 0 and 1 for booleans.
+std::pair<int64_t, int64_t> integer_range(DType dtype);
+
 }  // namespace refcnn

@@ -45,7 +45,7 @@ bool fold_constant(const Graph& graph, const Node& node, int64_t axis, FusedLaye
   if (tensor.size() != (step == 0 ? 1 : node.shape[axis])) return false;
   const std::vector<double> values = tensor.to_vector<double>();
   for (const double value : values) {
-    if (!std::isfinite(kind == Binary::kDiv ? 1 / value : value)) return false;
+    if (!std::isfinite(value) || (value == 0 && kind == Binary::kDiv)) return false;
   }
   for (size_t c = 0; c < layer.scale.size(); ++c) {
     const double value = values[c * step];
@@ -62,6 +62,7 @@ bool fold_constant(const Graph& graph, const Node& node, int64_t axis, FusedLaye
 /// Takes in `node`, the only reader of the layer's value, if the layer's formula has room for it.
 bool absorb(const Graph& graph, const Node& node, FusedLayer& layer) {
   const Node& head = graph.nodes[layer.head];
+  if (!head.element.is_real() || !node.element.is_real()) return false;
   if (layer.activation.kind != Unary::kIdentity || node.shape != head.shape) return false;
   if (const auto* unary = std::get_if<Unary>(&node.op)) {
     if (layer.scale.empty() && !std::holds_alternative<Binary>(head.op)) return false;
@@ -76,7 +77,8 @@ bool absorb(const Graph& graph, const Node& node, FusedLayer& layer) {
   if (!std::holds_alternative<Binary>(node.op)) return false;
   if (fold_constant(graph, node, channel_axis(head), layer)) return true;
   const NodeId other = node.inputs[node.inputs[0] == layer.last ? 1 : 0];
-  if (op_name(node.op) != "add" || !bias_of(head.op) || graph.nodes[other].shape != head.shape) {
+  if (!is_kind<Binary>(node.op, Binary::kAdd) || !bias_of(head.op) ||
+      graph.nodes[other].shape != head.shape) {
     return false;
   }
   layer.residual = other;
@@ -123,7 +125,8 @@ std::vector<FusedLayer> fuse(const Graph& graph) {
   }
   std::vector<FusedLayer> layers;
   for (std::optional<FusedLayer>& layer : ending_at) {
-    if (layer && (needed[layer->last] || op_name(graph.nodes[layer->head].op) != "constant")) {
+    if (layer &&
+        (needed[layer->last] || !std::holds_alternative<Constant>(graph.nodes[layer->head].op))) {
       layers.push_back(std::move(*layer));
     }
   }

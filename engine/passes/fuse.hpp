@@ -14,7 +14,8 @@ namespace refcnn {
 ///
 /// for a Conv, ConvTranspose or Linear taken without its bias, and for a BatchNorm taken as its
 /// input. These four always have a `scale` and a `shift` for each channel, folded in float64; only
-/// the first three take a residual. A Binary takes an activation, and any other head stands alone.
+/// the first three take a residual. A Binary takes an activation, and any other head stands alone,
+/// as does any layer of integers.
 struct FusedLayer {
   NodeId head;
   NodeId last;

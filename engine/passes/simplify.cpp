@@ -10,10 +10,10 @@ namespace {
 /// Each rule looks at one node and what it reads, and may replace its op and inputs.
 class Rewriter {
  public:
-  Rewriter(const Graph& graph, DType precision)
-      : nodes_(graph.nodes), rounding_(precision == DType::kFloat64 ? 1e-15 : 1e-7) {}
+  Rewriter(const Graph& graph, DType precision) : nodes_(graph.nodes), precision_(precision) {}
 
   void rewrite(Node& node) const {
+    if (!node.element.is_real()) return;
     if (std::holds_alternative<Binary>(node.op)) skip_repeats(node);
     if (std::holds_alternative<Binary>(node.op)) gated_activation(node);
     if (std::holds_alternative<Reshape>(node.op)) channel_shuffle(node);
@@ -24,7 +24,10 @@ class Rewriter {
     const bool keeps_order =
         std::holds_alternative<Reshape>(node.op) || std::holds_alternative<AdaptivePool>(node.op) ||
         std::holds_alternative<Repeat>(node.op) || std::holds_alternative<Concat>(node.op);
-    return op_name(node.op) == "identity" ||
+    const auto* cast = std::get_if<Cast>(&node.op);
+    const bool keeps_digits = cast != nullptr && nodes_[node.inputs[0]].element.is_real() &&
+                              (cast->dtype == precision_ || cast->dtype == DType::kFloat64);
+    return is_kind<Unary>(node.op, Unary::kIdentity) || keeps_digits ||
            (keeps_order && node.shape == nodes_[node.inputs[0]].shape);
   }
 
@@ -35,10 +38,9 @@ class Rewriter {
   }
 
   bool is_near(double value, double wanted) const {
-    return std::abs(value - wanted) <= rounding_ * wanted;
+    return std::abs(value - wanted) <= (precision_ == DType::kFloat64 ? 1e-15 : 1e-7) * wanted;
   }
 
-  bool is(NodeId id, std::string_view name) const { return op_name(nodes_[id].op) == name; }
   NodeId operand(NodeId id, size_t index = 0) const { return nodes_[id].inputs[index]; }
 
   std::optional<double> scalar(NodeId id) const {
@@ -54,7 +56,7 @@ class Rewriter {
   };
 
   void multiply(Product& product, const Node& node, int depth) const {
-    const bool divides = op_name(node.op) == "div";
+    const bool divides = is_kind<Binary>(node.op, Binary::kDiv);
     for (size_t i = 0; i < 2; ++i) {
       const NodeId id = node.inputs[i];
       if (const auto number = scalar(id)) {
@@ -68,12 +70,13 @@ class Rewriter {
   }
 
   bool is_product(const Node& node) const {
-    return op_name(node.op) == "mul" || (op_name(node.op) == "div" && scalar(node.inputs[1]));
+    return is_kind<Binary>(node.op, Binary::kMul) ||
+           (is_kind<Binary>(node.op, Binary::kDiv) && scalar(node.inputs[1]));
   }
 
   /// x, where the node is x + number.
   std::optional<NodeId> added_to(NodeId id, double number) const {
-    for (size_t i = 0; is(id, "add") && i < 2; ++i) {
+    for (size_t i = 0; is_kind<Binary>(nodes_[id].op, Binary::kAdd) && i < 2; ++i) {
       if (scalar(operand(id, i)) == number) return operand(id, 1 - i);
     }
     return std::nullopt;
@@ -96,7 +99,8 @@ class Rewriter {
       }
     }
     const std::optional<NodeId> erf = added_to(gate, 1);
-    if (number == 0.5 && erf && is(*erf, "erf") && is_product(nodes_[operand(*erf)])) {
+    if (number == 0.5 && erf && is_kind<Unary>(nodes_[*erf].op, Unary::kErf) &&
+        is_product(nodes_[operand(*erf)])) {
       Product scaled;
       multiply(scaled, nodes_[operand(*erf)], 0);
       if (scaled.factors == std::vector{x} && is_near(scaled.number, 1 / std::numbers::sqrt2)) {
@@ -177,7 +181,7 @@ class Rewriter {
   }
 
   const std::vector<Node>& nodes_;
-  double rounding_;
+  DType precision_;
 };
 
 Graph without_unused(Graph graph) {

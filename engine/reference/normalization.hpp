@@ -77,10 +77,31 @@ inline Array compute(const Softmax& op, Array x, const Shape& shape) {
   return x;
 }
 
+/// `strides` lead from an index of `x` to the output that it goes into.
+inline Array reduced_integers(const Reduce& op, const Array& x, const Shape& strides,
+                              const Shape& shape) {
+  const auto [least, greatest] = integer_range(x.element.dtype);
+  const Binary step{op.kind == Reduce::kMax   ? Binary::kMax
+                    : op.kind == Reduce::kMin ? Binary::kMin
+                                              : Binary::kAdd};
+  Array y(shape);
+  y.element = x.element;
+  for (int64_t i = 0; op.kind != Reduce::kSum && i < y.size(); ++i) {
+    y.set_integer(i, op.kind == Reduce::kMax ? least : greatest);
+  }
+  Shape index(x.shape.size(), 0);
+  for (int64_t i = 0; i < x.size(); ++i, next_index(index, x.shape)) {
+    const int64_t to = offset_of(index, strides);
+    y.set_integer(to, apply_integer(step, y.integer(to), x.integer(i)));
+  }
+  return y;
+}
+
 inline Array compute(const Reduce& op, const Array& x, const Shape& shape) {
   Shape kept = x.shape;
   for (const int64_t axis : op.dim) kept[axis] = 1;
   const Shape strides = broadcast_strides(kept, x.shape);
+  if (!x.element.is_real()) return reduced_integers(op, x, strides, shape);
   Array y(shape, op.kind == Reduce::kMax ? -HUGE_VAL : op.kind == Reduce::kMin ? HUGE_VAL : 0);
   Shape index(x.shape.size(), 0);
   for (const double value : x.values) {

@@ -15,7 +15,7 @@ Array evaluate(const Op& op, const std::vector<const Array*>& inputs, const Shap
 /// Is shown each layer's output, inputs included, in the graph's order.
 using LayerObserver = std::function<void(const Node&, const Array&)>;
 
-/// The graph's outputs, in float64.
+/// The graph's outputs: real numbers in float64, and others in their own type.
 std::vector<Tensor> run_reference(const Graph& graph, const std::vector<Tensor>& inputs,
                                   const LayerObserver& observe = {});
 

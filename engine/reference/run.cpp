@@ -13,7 +13,7 @@ std::vector<Tensor> run_reference(const Graph& graph, const std::vector<Tensor>&
     const Node& node = graph.nodes[id];
     std::vector<const Array*> operands;
     for (const NodeId input : node.inputs) operands.push_back(&values[input]);
-    values[id] = std::holds_alternative<Input>(node.op) ? Array(*given++)
+    values[id] = std::holds_alternative<Input>(node.op) ? Array(*given++, node.element)
                                                         : evaluate(node.op, operands, node.shape);
     if (observe) observe(node, values[id]);
     for (const NodeId input : node.inputs) {

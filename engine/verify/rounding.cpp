@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/dtype.hpp"
 #include "reference/reference.hpp"
 #include "verify/precision.hpp"
 
@@ -25,38 +26,48 @@ Weight absolute(const Weight& weight) {
 /// The largest value within `reach` along every spatial axis.
 Array neighbourhood_maximum(const Array& x, int64_t reach) {
   const size_t axes = x.shape.size() - 2;
-  const Pool window{Pool::kMax, Shape(axes, 2 * reach + 1), Shape(axes, 1), Shape(2 * axes, reach),
-                    Shape(axes, 1)};
-  return evaluate(window, {&x}, x.shape);
+  Array largest = x;
+  for (size_t axis = 0; axis < axes; ++axis) {
+    Pool window{Pool::kMax, Shape(axes, 1), Shape(axes, 1), Shape(2 * axes, 0), Shape(axes, 1)};
+    window.kernel_size[axis] = 2 * reach + 1;
+    window.padding[axis] = window.padding[axis + axes] = reach;
+    largest = evaluate(window, {&largest}, x.shape);
+  }
+  return largest;
 }
 
-/// One overload for each op whose rounding is known. Any other gets the generous default.
+/// One overload for each op that does arithmetic, so that one without a bound does not compile.
 struct Rule {
   const std::vector<const Array*>& inputs;
   const Array& y;
 
   const Array& x() const { return *inputs[0]; }
+  int64_t count_of(const Op& op) const { return terms_of(op, x().shape, y.shape); }
 
-  Rounding operator()(const auto& /*op*/) const {
-    double largest = 0;
-    for (const Array* input : inputs) largest = std::max(largest, largest_magnitude(input->values));
-    return offset(largest, 64);
+  template <class T>
+  requires(T::kTraits.role == Role::kSource || T::kTraits.role == Role::kMoves) Rounding operator()(
+      const T& /*op*/) const {
+    return copied();
   }
 
-  Rounding operator()(const Constant& /*op*/) const { return copied(); }
-  Rounding operator()(const Concat& /*op*/) const { return copied(); }
-  Rounding operator()(const Slice& /*op*/) const { return copied(); }
-  Rounding operator()(const IndexSelect& /*op*/) const { return copied(); }
-  Rounding operator()(const Pad& /*op*/) const { return copied(); }
-  Rounding operator()(const Repeat& /*op*/) const { return copied(); }
-  Rounding operator()(const Reshape& /*op*/) const { return copied(); }
-  Rounding operator()(const Permute& /*op*/) const { return copied(); }
+  Rounding operator()(const Compare& /*op*/) const { return exact(); }
+  Rounding operator()(const Select& /*op*/) const { return copied(); }
+
+  /// A port may keep more digits than the cast leaves.
+  Rounding operator()(const Cast& op) const {
+    const FloatLayout layout = float_layout(op.dtype);
+    Array magnitudes = absolute(y);
+    for (double& value : magnitudes.values) value += std::ldexp(1, layout.least_exponent);
+    return rounding_in(std::move(magnitudes),
+                       2 + std::ldexp(0.5, -layout.fraction_bits) / kRoundoff);
+  }
+
   Rounding operator()(const PRelu& /*op*/) const { return offset(0, 4); }
 
   Rounding operator()(const Conv& op) const {
     const Shape& weight = op.weight.tensor.shape();
     const Array terms = sum_of_terms(op);
-    Rounding rounding = dot_product(terms, op.weight.tensor.size() / weight[0]);
+    Rounding rounding = dot_product(terms, count_of(op));
     if (element_count(weight, 2, std::ssize(weight)) == 1 || element_count(op.stride) > 1) {
       return rounding;
     }
@@ -70,15 +81,15 @@ struct Rule {
   }
 
   Rounding operator()(const ConvTranspose& op) const {
-    return dot_product(sum_of_terms(op), op.weight.tensor.size() / y.shape[1]);
+    return dot_product(sum_of_terms(op), count_of(op));
   }
 
   Rounding operator()(const Linear& op) const {
-    return dot_product(sum_of_terms(op), x().shape.back());
+    return dot_product(sum_of_terms(op), count_of(op));
   }
 
   Rounding operator()(const MatMul& op) const {
-    return dot_product(on_magnitudes(op), x().shape.back());
+    return dot_product(on_magnitudes(op), count_of(op));
   }
 
   /// Folded into a scale and a shift, its terms are as large as the mean, whatever cancels.
@@ -90,13 +101,10 @@ struct Rule {
   }
 
   Rounding operator()(const GroupNorm& op) const {
-    const AxisView view(y.shape, 1);
-    return standardized(op, view.size / op.num_groups * view.inner, view.inner);
+    return standardized(op, count_of(op), AxisView(y.shape, 1).inner);
   }
 
-  Rounding operator()(const LayerNorm& op) const {
-    return standardized(op, element_count(y.shape, op.dim, std::ssize(y.shape)), 1);
-  }
+  Rounding operator()(const LayerNorm& op) const { return standardized(op, count_of(op), 1); }
 
   Rounding operator()(const Unary& op) const {
     switch (op.kind) {
@@ -117,34 +125,56 @@ struct Rule {
       case Unary::kGelu:
       case Unary::kGeluTanh:
       case Unary::kMish: return rounding_in(absolute(x()), 24);
-      default: return offset(1, 16);
+      case Unary::kFloor:
+      case Unary::kCeil:
+      case Unary::kRound:
+      case Unary::kTrunc: return copied();
+      // Libraries get these right to a few roundoffs of 1, also where the result is small.
+      case Unary::kElu:
+      case Unary::kSelu:
+      case Unary::kSigmoid:
+      case Unary::kHardSigmoid:
+      case Unary::kTanh:
+      case Unary::kSoftplus:
+      case Unary::kErf:
+      case Unary::kLog:
+      case Unary::kLog1p:
+      case Unary::kLog2:
+      case Unary::kLog10:
+      case Unary::kExpm1:
+      case Unary::kSin:
+      case Unary::kCos: break;
     }
+    return offset(1, 16);
   }
 
   Rounding operator()(const Binary& op) const {
-    if (op.kind == Binary::kAdd || op.kind == Binary::kSub) {
+    if (op.kind == Binary::kAdd || op.kind == Binary::kSub || op.kind == Binary::kRemainder) {
       return rounding_in(on_magnitudes(Binary{Binary::kAdd}), 4);
     }
     return offset(0, op.kind == Binary::kPow ? 64 : 8);
   }
 
   Rounding operator()(const Pool& op) const {
-    return op.kind == Pool::kMax ? copied() : summed(op, element_count(op.kernel_size));
+    return op.kind == Pool::kMax ? copied() : summed(op);
   }
 
   Rounding operator()(const AdaptivePool& op) const {
-    return op.kind == AdaptivePool::kMax ? copied() : summed(op, ceil_div(x().size(), y.size()));
+    return op.kind == AdaptivePool::kMax ? copied() : summed(op);
   }
 
   Rounding operator()(const Reduce& op) const {
     if (op.kind == Reduce::kMax || op.kind == Reduce::kMin) return copied();
-    return summed(op, x().size() / y.size());
+    return summed(op);
   }
 
   /// A position in float32 is off by roundoffs of the axis's length, and the weights with it.
   Rounding operator()(const Resize& op) const {
     if (op.mode == Resize::Mode::kNearest) return copied();
-    if (y.shape.size() < 3 || y.shape.size() > 5) return (*this)(nullptr);
+    if (y.shape.size() < 3 || y.shape.size() > 5) {
+      const int64_t length = *std::max_element(x().shape.begin(), x().shape.end());
+      return offset(largest_magnitude(x().values), 16 + 8 * double(length));
+    }
     Resize nearest = op;
     nearest.mode = Resize::Mode::kNearest;
     const int64_t shrinkage = ceil_div(x().shape.back(), y.shape.back());
@@ -154,9 +184,11 @@ struct Rule {
   }
 
   Rounding operator()(const Softmax& op) const {
-    const double roundoffs = sum_roundoffs(y.shape[op.dim]) + 4 * largest_magnitude(x().values);
+    const double roundoffs = sum_roundoffs(count_of(op)) + 4 * largest_magnitude(x().values);
     return offset(op.kind == Softmax::kLog ? 1 : 0, 16 + roundoffs);
   }
+
+  Rounding exact() const { return {Array(y.shape), {}}; }
 
   /// Only a trace in floats of a port in doubles shows any error here.
   Rounding copied() const { return {offset(0, 2).bound, {}}; }
@@ -202,8 +234,8 @@ struct Rule {
     return 8 + 3 * std::sqrt(double(count)) + double(count) / 4;
   }
 
-  Rounding summed(const Op& op, int64_t count) const {
-    return rounding_in(on_magnitudes(op), sum_roundoffs(count));
+  Rounding summed(const Op& op) const {
+    return rounding_in(on_magnitudes(op), sum_roundoffs(count_of(op)));
   }
 
   /// Allows for a variance taken as E[x²] - E[x]², which cancels where the mean is large.
@@ -234,7 +266,8 @@ struct Rule {
 }  // namespace
 
 Rounding rounding_of(const Op& op, const std::vector<const Array*>& inputs, const Array& output) {
-  return std::visit(Rule{inputs, output}, op);
+  const Rule rule{inputs, output};
+  return output.element.is_real() ? std::visit(rule, op) : rule.exact();
 }
 
 void add_folding(Rounding& rounding, const BatchNorm& op, int64_t count) {

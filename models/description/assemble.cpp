@@ -49,7 +49,9 @@ NodeId add_layer(GraphBuilder& builder, const Layer& layer, NodeId previous) {
     inputs = {builder.add(builder.unused_name(name), ops[i], inputs)};
   }
   try {
-    return builder.add(layer.name, ops.back(), inputs);
+    const NodeId id = builder.add(layer.name, ops.back(), inputs);
+    builder.set_source_order(id, layer.source_order);
+    return id;
   } catch (const Error& error) {
     throw Error(error.cause() + weights_text(layer.op), error.file());
   }
@@ -60,7 +62,7 @@ Graph assemble(const Description& description, const std::vector<Shape>& input_s
   GraphBuilder builder(limits);
   NodeId previous = 0;
   for (size_t i = 0; i < description.inputs.size(); ++i) {
-    previous = builder.add(description.inputs[i].name, Input{input_shapes[i]});
+    previous = builder.add(description.inputs[i].name, Input{input_shapes[i], description.inputs[i].element});
   }
   for (const Layer& layer : description.layers) previous = add_layer(builder, layer, previous);
   if (description.outputs.empty()) builder.add_output("output", previous);

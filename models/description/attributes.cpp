@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/text.hpp"
+#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -63,6 +64,12 @@ void Attributes::convert(const JsonValue& value, double& out) {
   } else {
     out = word == "nan" ? Real::quiet_NaN() : value.number();
   }
+}
+
+void Attributes::convert(const JsonValue& value, DType& out) {
+  const std::optional<DType> dtype = dtype_from_name(value.text());
+  if (!dtype) fail("'{}' is not an element type such as float32, int64 or bool", value.text());
+  out = *dtype;
 }
 
 void Attributes::convert(const JsonValue& value, std::vector<std::string>& out) {

@@ -160,7 +160,7 @@ Checkpoint cut_weights(const Description& description, const Tensor& numbers,
     if (std::count(input.shape.begin(), input.shape.end(), -1) > 0) {
       fail("to cut a raw file up, input '{}' needs a size on every axis", input.name);
     }
-    previous = builder.add(input.name, Input{input.shape});
+    previous = builder.add(input.name, Input{input.shape, input.element});
   }
   Checkpoint cut;
   int64_t used = 0;

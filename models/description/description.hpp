@@ -35,6 +35,7 @@ struct Layer {
   std::string prefix;
   std::map<std::string, std::string> keys;
   StatedWeights stated;
+  Shape source_order;
   /// Completes the op, which has its weights by then, from the shape of its first input.
   std::function<void(Op&, const Shape&)> fit;
   /// In place of `op`: ops in a row, of which the last takes the layer's name.

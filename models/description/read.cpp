@@ -55,6 +55,8 @@ void read_input(const JsonValue& json, const std::filesystem::path& file, const 
     if (axis < 0 || axis >= std::ssize(input.shape)) fail("'free_axes': there is no axis {}", axis);
     input.free[axis] = true;
   }
+  input.element = element_type(attributes.get("dtype", DType::kFloat32));
+  attributes.read("conditions", input.conditions);
   std::string& mean_key = description.mean_keys.emplace_back();
   if (const JsonValue* image = attributes.find("image")) {
     input.image = within("'image'", [&] { return read_image(*image, file, limits, mean_key); });

@@ -21,6 +21,7 @@ void read_upsample(Attributes& attributes, Layer& layer) {
   attributes.read("size", op.size);
   attributes.read("scale_factor", op.scale_factor);
   layer.op = op;
+  layer.fit = [](Op& resize, const Shape& input) { follow_torch_shortcuts(std::get<Resize>(resize), input); };
 }
 
 void read_instance_norm(Attributes& attributes, Layer& layer) {
@@ -186,7 +187,7 @@ void read_torch_attributes(Attributes& attributes, Layer& layer) {
     if (values.empty()) return;
     const Shape shape = attributes.get("shape", Shape{std::ssize(values)});
     constant->value.tensor = Tensor(shape, values);
-  } else if (op_name(op) == "reshape") {
+  } else if (is_kind<Reshape>(op, Reshape::kReshape)) {
     read_relative_sizes(attributes, layer);
   }
 }
@@ -208,6 +209,7 @@ void read_weight_names(Attributes& attributes, Layer& layer) {
 void read_layer(Attributes& attributes, Layer& layer) {
   const auto name = attributes.require<std::string>("op");
   attributes.read("inputs", layer.inputs);
+  attributes.read("source_order", layer.source_order);
   const std::optional<Op> op = make_op(name);
   if (const auto module = kModules.find(name); module != kModules.end()) {
     module->second(attributes, layer);

@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "core/bytes.hpp"
 #include "core/fail.hpp"
-#include "loaders/json_value.hpp"
 #include "models/compositions.hpp"
 
 namespace refcnn {
 namespace {
 
-/// Attributes and their JSON.
-using Fields = std::vector<std::pair<std::string, std::string>>;
+using Json = nlohmann::ordered_json;
 
 /// One layer at one input size.
 struct Sample {
@@ -27,21 +26,32 @@ bool always(const Samples& samples, Test test) {
   return std::all_of(samples.begin(), samples.end(), test);
 }
 
-Fields fields_of(const Op& op) {
-  Fields fields;
+template <class T>
+Json json_of(const T& field) {
+  if constexpr (std::is_same_v<T, DType>) {
+    return dtype_name(field);
+  } else if constexpr (std::is_enum_v<T>) {
+    return names_of(field)[static_cast<size_t>(field)];
+  } else if constexpr (std::is_same_v<T, double>) {
+    // JSON has no numbers for these.
+    if (std::isnan(field)) return "nan";
+    return std::isinf(field) ? Json(field > 0 ? "inf" : "-inf") : Json(field);
+  } else {
+    return field;
+  }
+}
+
+Json fields_of(const Op& op) {
+  Json fields = Json::object();
   const auto write = [&]<class T>(const char* name, const T& field) {
-    if constexpr (std::is_enum_v<T>) {
-      fields.emplace_back(name, json_quoted(names_of(field)[static_cast<size_t>(field)]));
-    } else if constexpr (!std::is_same_v<T, Weight>) {
-      fields.emplace_back(name, json_text(field));
-    }
+    if constexpr (!std::is_same_v<T, Weight>) fields[name] = json_of(field);
   };
   std::visit([&](const auto& typed) { typed.fields(typed, write); }, op);
   return fields;
 }
 
-/// A reshape's size on one axis as a fixed share of one of its input's sizes.
-std::optional<std::string> relative_size(const Samples& samples, size_t axis) {
+/// A reshape's size on one axis as a fixed share of one of its input's sizes, or else -1.
+Json relative_size(const Samples& samples, size_t axis) {
   const Sample& first = samples.front();
   for (size_t source = 0; source < first.input.size(); ++source) {
     const int64_t common = std::gcd(first.node.shape[axis], first.input[source]);
@@ -50,39 +60,34 @@ std::optional<std::string> relative_size(const Samples& samples, size_t axis) {
       return sample.node.shape[axis] * over == sample.input[source] * times;
     };
     if (!always(samples, follows)) continue;
-    if (source == axis && times == over) return "0";
-    return fmt::format("{{\"axis\": {}{}{}}}", source,
-                       times == 1 ? "" : fmt::format(", \"times\": {}", times),
-                       over == 1 ? "" : fmt::format(", \"over\": {}", over));
+    if (source == axis && times == over) return 0;
+    return {{"axis", source}, {"times", times}, {"over", over}};
   }
-  return std::nullopt;
+  return -1;
 }
 
-std::optional<std::string> general_shape(const Samples& samples) {
+/// This and the next give null where there is no such form.
+Json general_shape(const Samples& samples) {
   const Shape& shape = samples.front().node.shape;
-  std::vector<std::string> sizes;
+  Json sizes = Json::array();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const bool fixed =
-        always(samples, [&](const Sample& s) { return s.node.shape[axis] == shape[axis]; });
-    sizes.push_back(fixed ? json_text(shape[axis]) : relative_size(samples, axis).value_or("-1"));
+    const bool fixed = always(samples, [&](const Sample& s) { return s.node.shape[axis] == shape[axis]; });
+    sizes.push_back(fixed ? Json(shape[axis]) : relative_size(samples, axis));
   }
-  if (std::count(sizes.begin(), sizes.end(), "-1") > 1) return std::nullopt;
-  return "[" + comma_joined(sizes) + "]";
+  return std::count(sizes.begin(), sizes.end(), Json(-1)) > 1 ? Json() : sizes;
 }
 
 /// A resize to sizes that are whole multiples of its input's.
-std::optional<std::string> general_scales(const Samples& samples) {
+Json general_scales(const Samples& samples) {
   const Sample& first = samples.front();
+  Json scales;
   const size_t count = std::get<Resize>(first.node.op).size.size();
-  Shape scales;
   for (size_t axis = first.input.size() - count; axis < first.input.size(); ++axis) {
-    const int64_t scale = scales.emplace_back(first.node.shape[axis] / first.input[axis]);
-    if (!always(samples,
-                [&](const Sample& s) { return s.node.shape[axis] == s.input[axis] * scale; })) {
-      return std::nullopt;
-    }
+    const int64_t scale = first.node.shape[axis] / first.input[axis];
+    if (!always(samples, [&](const Sample& s) { return s.node.shape[axis] == s.input[axis] * scale; })) return {};
+    scales.push_back(scale);
   }
-  return count == 0 ? std::nullopt : std::optional(json_text(scales));
+  return scales;
 }
 
 bool pads_to_same_size(const Sample& sample) {
@@ -95,18 +100,12 @@ bool pads_to_same_size(const Sample& sample) {
                                                                op->stride, op->dilation);
 }
 
-/// Rewrites an attribute that differs between the samples so that it follows the input.
-bool generalise(const Samples& samples, std::string& name, std::string& text) {
-  const Op& op = samples.front().node.op;
-  std::optional<std::string> general;
-  if (name == "shape") general = general_shape(samples);
-  if (name == "padding" && always(samples, pads_to_same_size)) general = "\"same\"";
-  if (name == "size" && std::holds_alternative<Resize>(op)) {
-    general = general_scales(samples);
-    name = "scale_factor";
-  }
-  text = general.value_or("");
-  return general.has_value();
+/// For an attribute that differs between the samples: one that follows the input, or null.
+std::pair<std::string, Json> generalised(const Samples& samples, const std::string& name) {
+  if (name == "shape") return {name, general_shape(samples)};
+  if (name == "padding" && always(samples, pads_to_same_size)) return {name, "same"};
+  if (name == "size") return {"scale_factor", general_scales(samples)};
+  return {};
 }
 
 bool same_weights(const Op& a, const Op& b) {
@@ -120,7 +119,8 @@ bool same_weights(const Op& a, const Op& b) {
   return std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), same);
 }
 
-std::optional<Fields> general_fields(const Samples& samples) {
+/// The attributes that are not at their defaults; null where no one set suits all the samples.
+Json general_fields(const Samples& samples) {
   const Sample& first = samples.front();
   const auto alike = [&](const Sample& other) {
     const Node& node = other.node;
@@ -129,23 +129,21 @@ std::optional<Fields> general_fields(const Samples& samples) {
            other.input.size() == first.input.size() &&
            (&other == &first || same_weights(node.op, first.node.op));
   };
-  if (!always(samples, alike)) return std::nullopt;
-  Fields fields = fields_of(first.node.op);
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const auto same = [&](const Sample& other) { return fields_of(other.node.op)[i] == fields[i]; };
-    if (!always(samples, same) && !generalise(samples, fields[i].first, fields[i].second)) {
-      return std::nullopt;
+  if (!always(samples, alike)) return {};
+  const Json own = fields_of(first.node.op), defaults = fields_of(*make_op(op_name(first.node.op)));
+  Json fields = Json::object();
+  for (const auto& field : own.items()) {
+    const std::string& name = field.key();
+    const auto same = [&](const Sample& other) { return fields_of(other.node.op)[name] == field.value(); };
+    if (!always(samples, same)) {
+      const auto [general_name, general] = generalised(samples, name);
+      if (general.is_null()) return {};
+      fields[general_name] = general;
+    } else if (name == "shape" || field.value().dump() != defaults[name].dump()) {
+      fields[name] = field.value();
     }
   }
-  std::erase_if(fields,
-                [](const auto& field) { return field.second == "[]" && field.first != "shape"; });
   return fields;
-}
-
-std::string object_text(const Fields& fields) {
-  std::vector<std::string> members;
-  for (const auto& [name, text] : fields) members.push_back(json_quoted(name) + ": " + text);
-  return "{" + comma_joined(members) + "}";
 }
 
 bool can_have_weights(const Op& op) {
@@ -155,35 +153,29 @@ bool can_have_weights(const Op& op) {
   return found;
 }
 
-std::string layer_text(const Graph& graph, NodeId id, const Fields& attributes,
-                       const KeyOf& key_of) {
+Json layer_json(const Graph& graph, NodeId id, const Json& attributes, const KeyOf& key_of) {
   const Node& node = graph.nodes[id];
-  Fields fields = {{"name", json_quoted(node.name)}, {"op", json_quoted(op_name(node.op))}};
-  if (!node.inputs.empty() && node.inputs != std::vector{id - 1}) {
-    std::vector<std::string> names;
-    for (const NodeId input : node.inputs) names.push_back(graph.nodes[input].name);
-    fields.emplace_back("inputs", json_text(names));
+  Json layer = {{"name", node.name}, {"op", op_name(node.op)}};
+  if (node.inputs != std::vector{id - 1}) {
+    for (const NodeId input : node.inputs) layer["inputs"].push_back(graph.nodes[input].name);
   }
-  fields.insert(fields.end(), attributes.begin(), attributes.end());
-  if (can_have_weights(node.op)) {
-    Fields keys;
-    for (const auto& [field, weight] : weights_of(node.op)) {
-      keys.emplace_back(field, json_quoted(key_of(node, field, *weight)));
-    }
-    fields.emplace_back("weights", object_text(keys));
+  layer.update(attributes);
+  if (!node.source_order.empty()) layer["source_order"] = node.source_order;
+  if (can_have_weights(node.op)) layer["weights"] = Json::object();
+  for (const auto& [field, weight] : weights_of(node.op)) {
+    layer["weights"][std::string(field)] = key_of(node, field, *weight);
   }
-  return object_text(fields);
+  return layer;
 }
 
 }  // namespace
 
-std::optional<std::vector<std::string>> write_layers(const std::vector<Graph>& graphs,
-                                                     const KeyOf& key_of) {
+Json write_layers(const std::vector<Graph>& graphs, const KeyOf& key_of) {
   const Graph& graph = graphs.front();
   for (const Graph& other : graphs) {
-    if (other.nodes.size() != graph.nodes.size()) return std::nullopt;
+    if (other.nodes.size() != graph.nodes.size()) return {};
   }
-  std::vector<std::string> layers;
+  Json layers = Json::array();
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (std::holds_alternative<Input>(graph.nodes[id].op)) continue;
     Samples samples;
@@ -191,29 +183,11 @@ std::optional<std::vector<std::string>> write_layers(const std::vector<Graph>& g
       const Node& node = each.nodes[id];
       samples.push_back({node, node.inputs.empty() ? Shape() : each.nodes[node.inputs[0]].shape});
     }
-    const std::optional<Fields> fields = general_fields(samples);
-    if (!fields) return std::nullopt;
-    layers.push_back(layer_text(graph, id, *fields, key_of));
+    const Json fields = general_fields(samples);
+    if (fields.is_null()) return {};
+    layers.push_back(layer_json(graph, id, fields, key_of));
   }
   return layers;
-}
-
-std::string json_text(int64_t value) { return std::to_string(value); }
-std::string json_text(bool value) { return value ? "true" : "false"; }
-std::string json_text(const std::string& value) { return json_quoted(value); }
-
-std::string json_text(double value) {
-  if (std::isnan(value)) return "\"nan\"";
-  return std::isinf(value) ? fmt::format("\"{}\"", value) : fmt::format("{}", value);
-}
-
-std::string comma_joined(const std::vector<std::string>& items, std::string_view gap) {
-  std::string text;
-  for (const std::string& item : items) {
-    if (&item != items.data()) text.append(",").append(gap);
-    text += item;
-  }
-  return text;
 }
 
 }  // namespace refcnn

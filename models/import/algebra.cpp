@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -9,99 +10,9 @@
 
 namespace refcnn {
 
-Value Algebra::scaled(const Value& x, double factor) {
-  return factor == 1 ? x : mul(x, Value::real(factor));
-}
-
-Value Algebra::shifted(const Value& x, double offset) {
-  return offset == 0 ? x : add(x, Value::real(offset));
-}
-
-Value Algebra::power(const Value& x, const Value& exponent) {
-  if (exponent.is_constant() && exponent.size() == 1 && exponent.rank() <= x.rank()) {
-    if (exponent.number() == 2) return mul(x, x);
-    if (exponent.number() == 0.5) return unary(Unary::kSqrt, x);
-  }
-  return binary(Binary::kPow, x, exponent);
-}
-
-Value Algebra::remainder(const Value& a, const Value& b) {
-  const Value result = sub(a, mul(unary(Unary::kFloor, div(a, b)), b));
-  return a.is_integer && b.is_integer ? as_integer(result) : result;
-}
-
-Value Algebra::fmod(const Value& a, const Value& b) {
-  const Value result = sub(a, mul(truncated(div(a, b)), b));
-  return a.is_integer && b.is_integer ? as_integer(result) : result;
-}
-
-Value Algebra::truncated(const Value& x) {
-  const Value down = unary(Unary::kFloor, unary(Unary::kRelu, x));
-  return add(down, unary(Unary::kCeil, binary(Binary::kMin, x, Value::whole(0))));
-}
-
-Value Algebra::celu(const Value& x, double alpha) {
-  if (!(alpha > 0)) fail("alpha is {}, but must be positive", alpha);
-  return scaled(unary(Unary::kElu, scaled(x, 1 / alpha)), alpha);
-}
-
-Value Algebra::compare(Comparison comparison, const Value& a, const Value& b) {
-  using C = Comparison;
-  const bool equality = comparison == C::kEqual || comparison == C::kNotEqual;
-  const bool a_over_b = comparison == C::kGreater || comparison == C::kLessEqual;
-  Value gap = a_over_b ? sub(a, b) : sub(b, a);
-  if (equality) gap = unary(Unary::kAbs, gap);
-  // Any positive gap, however small, rounds up to 1.
-  Value holds = unary(Unary::kCeil, apply(Unary{Unary::kClamp, 0, 1}, {gap}));
-  if (comparison == C::kEqual || comparison == C::kLessEqual || comparison == C::kGreaterEqual) {
-    holds = logical_not(holds);
-  }
-  return holds.is_constant() ? as_integer(holds) : holds;
-}
-
-Value Algebra::where(const Value& condition, const Value& a, const Value& b) {
-  // A product with the mask would turn an infinity into NaN. So each side is clamped instead:
-  // between infinities where it is chosen, and to 0 elsewhere.
-  const auto kept = [&](const Value& x, const Value& chosen, const Value& other) {
-    const Value bound = div(chosen, other);
-    const Value capped = binary(Binary::kMin, x, bound);
-    return binary(Binary::kMax, capped, unary(Unary::kNeg, bound));
-  };
-  const Value opposite = logical_not(condition);
-  const Value first = kept(a, condition, opposite);
-  const Value result = add(first, kept(b, opposite, condition));
-  return result.is_constant() && a.is_integer && b.is_integer ? as_integer(result) : result;
-}
-
-Value Algebra::as_integer(const Value& x) {
-  if (x.is_integer) return x;
-  if (!x.is_constant()) fail("casting data to integers is not supported");
-  spend(x.size());
-  Shape numbers;
-  for (const double value : x.reals()) {
-    if (std::isnan(value)) fail("NaN is cast to an integer");
-    numbers.push_back(static_cast<int64_t>(std::clamp(value, -0x1p63, 0x1p63 - 1024)));
-  }
-  return Value::wholes(x.shape, std::move(numbers));
-}
-
-Value Algebra::as_real(Value x) {
-  if (x.is_constant() && x.is_integer) return mapped(x, [](double value) { return value; });
-  x.is_integer = false;
-  return x;
-}
-
-Value Algebra::mapped(const Value& x, double (*function)(double)) {
-  if (!x.is_constant()) fail("it is supported only on constants, not on what the input gives");
-  spend(x.size());
-  std::vector<double> values = x.reals();
-  std::transform(values.begin(), values.end(), values.begin(), function);
-  return Value(Tensor(x.shape, std::move(values)));
-}
-
 Value Algebra::filled(const Shape& shape, const Value& number) {
   if (element_count(shape) > 0) return expand(reshape(number, {}), shape);
-  return Value(Tensor(number.constant.tensor.dtype(), shape, Bytes()));
+  return Value(Tensor(number.dtype, shape, Bytes()));
 }
 
 Value Algebra::range(const Value& start, const Value& end, const Value& step) {
@@ -109,17 +20,22 @@ Value Algebra::range(const Value& start, const Value& end, const Value& step) {
   const double count = std::ceil((end.number() - first) / stride);
   if (!(std::abs(count) < 0x1p40)) fail("the range has no end");
   spend(std::max<int64_t>(static_cast<int64_t>(count), 0));
+  const Shape shape = {std::max<int64_t>(static_cast<int64_t>(count), 0)};
   std::vector<double> values;
-  for (int64_t i = 0; double(i) < count; ++i) values.push_back(first + double(i) * stride);
-  const Value result(Tensor({std::ssize(values)}, values));
-  return start.is_integer && end.is_integer && step.is_integer ? as_integer(result) : result;
+  for (int64_t i = 0; i < shape[0]; ++i) values.push_back(first + double(i) * stride);
+  const Value result(Tensor(shape, values));
+  return start.is_real() || end.is_real() || step.is_real() ? result : cast(result, DType::kInt64);
 }
 
 Value Algebra::concat(std::vector<Value> parts, int64_t axis) {
   if (parts.empty()) fail("there is nothing to join");
   const Value first = parts.front();
   std::erase_if(parts, [](const Value& part) { return part.size() == 0; });
-  return parts.empty() ? first : apply(Concat{axis}, parts);
+  if (parts.empty()) return first;
+  Value widest = parts.front();
+  for (const Value& part : parts) widest.dtype = common_type(widest, part);
+  for (Value& part : parts) part = promoted(part, widest.dtype);
+  return apply(Concat{axis}, parts);
 }
 
 Value Algebra::expand(const Value& x, const Shape& shape) {
@@ -167,7 +83,84 @@ Value Algebra::shuffle(Value x, const Shuffle& steps) {
   return x;
 }
 
+Value Algebra::picking(const Op& op, const Value& x) {
+  // A float holds these exactly. Longer integers are left for the op to refuse.
+  if (x.is_real() || dtype_size(x.dtype) > 2) return apply(op, {x});
+  return cast(apply(op, {as_real(x)}), x.dtype);
+}
+
+Value Algebra::product(Value x, const Shape& axes, bool keepdim) {
+  Op reduce = Reduce{Reduce::kSum, axes, keepdim};
+  const Shape shape = resolve(reduce, {x.shape});
+  for (const int64_t axis : std::get<Reduce>(reduce).dim) {
+    while (x.shape[axis] > 1) {
+      const int64_t size = x.shape[axis], half = size / 2;
+      const Value pairs = mul(slice(x, axis, 0, half), slice(x, axis, half, 2 * half));
+      x = size % 2 == 0 ? pairs : concat({pairs, slice(x, axis, size - 1, size)}, axis);
+    }
+  }
+  return reshape(x, shape);
+}
+
+Value Algebra::norm(const Value& x, double order, const Shape& axes, bool keepdim) {
+  const auto over_axes = [&](Reduce::Kind kind, const Value& terms) { return apply(Reduce{kind, axes, keepdim}, {terms}); };
+  if (order == 2) return over_axes(Reduce::kL2, x);
+  if (order == 0) return over_axes(Reduce::kSum, cast(cast(x, DType::kBool), x.dtype));
+  const Value size = unary(Unary::kAbs, x);
+  if (std::isinf(order)) return over_axes(order > 0 ? Reduce::kMax : Reduce::kMin, size);
+  if (order == 1) return over_axes(Reduce::kSum, size);
+  return power(over_axes(Reduce::kSum, power(size, Value::real(order))), Value::real(1 / order));
+}
+
+// Each round adds what lies twice as far back. A product with a triangle of ones would take fewer
+// layers, but its zeros would make NaN of an infinity further on.
+Value Algebra::cumulative_sum(Value x, int64_t axis) {
+  axis = resolve_axis(axis, x.shape.size());
+  for (int64_t reach = 1; reach < x.shape[axis]; reach *= 2) {
+    Pad delay{Shape(x.shape.size(), 0), Shape(x.shape.size(), 0)};
+    delay.before[axis] = reach;
+    delay.after[axis] = -reach;
+    x = add(x, apply(delay, {x}));
+  }
+  return x;
+}
+
+Value Algebra::log_sum_exp(const Value& x, const Shape& axes, bool keepdim) {
+  const Value largest = apply(Reduce{Reduce::kMax, axes, true}, {x});
+  const Value offset = where(is_infinite(largest), Value::real(0), largest);
+  const Value total = apply(Reduce{Reduce::kSum, axes, keepdim}, {unary(Unary::kExp, sub(x, offset))});
+  return add(unary(Unary::kLog, total), reshape(offset, total.shape));
+}
+
+Value Algebra::spectra(const Value& signal, const std::vector<double>& window, int64_t hop, bool onesided) {
+  if (signal.rank() != 2) fail("its input is {}, but must be batch x samples", shape_text(signal.shape));
+  const auto length = std::ssize(window);
+  const int64_t bins = onesided ? length / 2 + 1 : length;
+  spend(element_count(Shape{2, bins, length}));
+  std::vector<double> waves(2 * bins * length);
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    for (int64_t i = 0; i < length; ++i) {
+      const double angle = 2 * std::numbers::pi * double(bin * i % length) / double(length);
+      waves[bin * length + i] = window[i] * std::cos(angle);
+      waves[(bins + bin) * length + i] = -window[i] * std::sin(angle);
+    }
+  }
+  const Conv transform{.weight = {Tensor({2 * bins, 1, length}, std::move(waves))}, .stride = {hop}};
+  return reshape(apply(transform, {reshape(signal, {0, 1, -1})}), {0, 2, bins, -1});
+}
+
+Value Algebra::spectrum(const Value& x, bool onesided) {
+  const int64_t length = x.size(-1);
+  spend(length);
+  const Value parts = spectra(reshape(x, {-1, length}), std::vector(length, 1.0), length, onesided);
+  Shape shape = x.shape;
+  shape.back() = parts.shape[2];
+  shape.push_back(2);
+  return reshape(permute(parts, {0, 3, 2, 1}), shape);
+}
+
 Value Algebra::matmul(const Value& a, const Value& b) {
+  if (!a.is_real() || !b.is_real()) fail("it is not supported on integers");
   if (b.is_constant() && b.rank() == 2) return apply(Linear{transpose(b, 0, 1).weight()}, {a});
   if (a.rank() != 1 && b.rank() != 1) return apply(MatMul(), {a, b});
   const Value left = a.rank() == 1 ? reshape(a, {1, -1}) : a;
@@ -181,11 +174,14 @@ Value Algebra::matmul(const Value& a, const Value& b) {
 Value Algebra::gemm(const Value& a, const Value& b, const std::optional<Value>& c, double alpha,
                     double beta) {
   if (!c || beta == 0) return scaled(matmul(a, b), alpha);
-  const Value bias = scaled(*c, beta);
+  // The source scales the product, so these must not be rounded as if it had scaled the weights.
+  Value weights = b, bias = *c;
+  weights.is_learned = bias.is_learned = true;
+  bias = scaled(bias, beta);
   const bool is_row = bias.rank() >= 1 && bias.rank() <= a.rank() && bias.size() == bias.size(-1);
   if (b.is_constant() && b.rank() == 2 && bias.is_constant() && is_row &&
       bias.size() == b.size(1)) {
-    return apply(Linear{scaled(transpose(b, 0, 1), alpha).weight(), bias.weight()}, {a});
+    return apply(Linear{scaled(transpose(weights, 0, 1), alpha).weight(), bias.weight()}, {a});
   }
   return add(scaled(matmul(a, b), alpha), bias);
 }

@@ -8,41 +8,56 @@
 
 namespace refcnn {
 
-enum class Comparison { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
-
 class Algebra : public Tracer {
  public:
   using Tracer::Tracer;
 
-  Value unary(Unary::Kind kind, const Value& x) { return apply(make_unary(kind), {x}); }
-  Value binary(Binary::Kind kind, const Value& a, const Value& b) {
-    return apply(Binary{kind}, {a, b});
-  }
+  /// Converts as the source's own cast does.
+  Value cast(const Value& x, DType dtype);
+  /// The same where the source converts by itself, which never rounds a real number.
+  Value promoted(Value x, DType dtype);
+  /// A number that is to be stored among the elements of `x`.
+  Value element_of(const Value& x, const Value& number);
+  /// Integers and booleans as float32, or a literal as float64.
+  Value as_real(const Value& x);
+
+  /// These convert their operands as PyTorch does.
+  Value unary(Unary::Kind kind, const Value& x) { return unary(make_unary(kind), x); }
+  Value unary(const Unary& op, const Value& x);
+  Value binary(Binary::Kind kind, const Value& a, const Value& b);
+  Value compare(Compare::Kind kind, const Value& a, const Value& b);
+  Value where(const Value& condition, const Value& a, const Value& b);
+
   Value add(const Value& a, const Value& b) { return binary(Binary::kAdd, a, b); }
   Value sub(const Value& a, const Value& b) { return binary(Binary::kSub, a, b); }
   Value mul(const Value& a, const Value& b) { return binary(Binary::kMul, a, b); }
-  Value div(const Value& a, const Value& b) { return binary(Binary::kDiv, a, b); }
+  /// A real number, even of two integers.
+  Value div(const Value& a, const Value& b);
   /// These two make no node where they would change nothing.
   Value scaled(const Value& x, double factor);
   Value shifted(const Value& x, double offset);
   Value power(const Value& x, const Value& exponent);
-  /// With the sign of `b`, as Python's %.
-  Value remainder(const Value& a, const Value& b);
-  /// With the sign of `a`, as C's fmod.
-  Value fmod(const Value& a, const Value& b);
-  Value truncated(const Value& x);
   Value celu(const Value& x, double alpha);
+  /// Either bound may be absent.
+  Value clamp(const Value& x, const std::optional<Value>& low, const std::optional<Value>& high);
+  /// 0 for NaN.
+  Value sign(const Value& x);
+  /// x / 2^bits rounded down, or x * 2^bits, for an integer x.
+  Value shift_bits(const Value& x, const Value& bits, bool leftwards);
+  Value bitwise_not(const Value& x);
+  Value logical_not(const Value& x) { return compare(Compare::kEqual, x, Value::whole(0)); }
+  Value is_nan(const Value& x) { return compare(Compare::kNotEqual, x, x); }
+  Value is_infinite(const Value& x);
 
-  /// 1 where it holds, else 0.
-  Value compare(Comparison comparison, const Value& a, const Value& b);
-  Value logical_not(const Value& x) { return sub(Value::whole(1), x); }
-  Value where(const Value& condition, const Value& a, const Value& b);
+  /// For an op that only picks among real numbers, such as a max pool, on short integers too.
+  Value picking(const Op& op, const Value& x);
+  /// Over all axes where `axes` is empty.
+  Value product(Value x, const Shape& axes, bool keepdim);
+  /// The p-norm, over all axes where `axes` is empty.
+  Value norm(const Value& x, double order, const Shape& axes, bool keepdim);
+  Value cumulative_sum(Value x, int64_t axis);
+  Value log_sum_exp(const Value& x, const Shape& axes, bool keepdim);
 
-  /// A constant as integers, rounded towards 0, or as reals.
-  Value as_integer(const Value& x);
-  Value as_real(Value x);
-  /// For functions that the graph lacks, on constants only.
-  Value mapped(const Value& x, double (*function)(double));
   Value filled(const Shape& shape, const Value& number);
   Value range(const Value& start, const Value& end, const Value& step);
 
@@ -63,6 +78,13 @@ class Algebra : public Tracer {
   Value scatter(const Value& x, int64_t axis, const Shape& positions, const Value& update);
   Value shuffle(Value x, const Shuffle& steps);
 
+  /// NumPy's einsum, without an index twice in one operand.
+  Value einsum(std::string_view equation, std::vector<Value> operands);
+  /// The spectrum of each frame of batch x samples, as batch x 2 x bins x frames: real parts, then
+  /// imaginary ones. A frame has the length of `window`.
+  Value spectra(const Value& signal, const std::vector<double>& window, int64_t hop, bool onesided);
+  /// The spectrum of the last axis, with one more axis for the real and the imaginary part.
+  Value spectrum(const Value& x, bool onesided);
   /// As NumPy's matmul. A constant matrix on the right makes it a Linear.
   Value matmul(const Value& a, const Value& b);
   /// alpha a b + beta c.
@@ -77,6 +99,11 @@ class Algebra : public Tracer {
   static Shape squeezed(const Shape& shape, const std::optional<Shape>& axes);
   /// `axes` count in the result.
   static Shape unsqueezed(Shape shape, Shape axes);
+
+ private:
+  /// `x` rounded to its type in the source. A floor or a comparison can make a whole step of the
+  /// digits that the reference keeps beyond that.
+  Value as_source_holds(const Value& x);
 };
 
 }  // namespace refcnn

@@ -1,10 +1,8 @@
 #include "models/import/tracer.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
-#include "core/bytes.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/strided.hpp"
@@ -20,60 +18,51 @@ bool is_one_of(const Op& op) {
   return (std::holds_alternative<Ops>(op) || ...);
 }
 
-/// Exporters use the largest integer for "to the end", which a double rounds up.
-int64_t saturated(double value) {
-  if (value >= 0x1p63) return std::numeric_limits<int64_t>::max();
-  return value <= -0x1p63 ? std::numeric_limits<int64_t>::min() : static_cast<int64_t>(value);
+Value with_elements(Value value, Weight elements) {
+  value.shape = elements.tensor.shape();
+  value.constant = std::move(elements);
+  value.transposed = nullptr;
+  return value;
+}
+
+/// The source's type for a result. Sums of many terms are not followed into the small types.
+DType source_type(const Op& op, const std::vector<Value>& inputs, const ElementType& element) {
+  if (const auto* cast = std::get_if<Cast>(&op)) return cast->dtype;
+  if (!element.is_real()) return element.dtype;
+  DType dtype = inputs.back().dtype;
+  for (const Value& input : inputs) {
+    if (input.is_real() && dtype_size(input.dtype) > dtype_size(dtype)) dtype = input.dtype;
+  }
+  return is_small_float(dtype) && traits_of(op).role == Role::kCombines ? DType::kFloat32 : dtype;
+}
+
+/// Whether the op can give a value that lies between those of its inputs' type.
+bool does_arithmetic(const Op& op) {
+  const auto* unary = std::get_if<Unary>(&op);
+  return unary != nullptr ? !unary->takes_integers() : is_one_of<Binary>(op);
+}
+
+void round_all(Array& array, DType dtype) {
+  for (double& value : array.values) value = rounded_to(dtype, value);
 }
 
 /// A stored matrix is copied only if its transpose is read. Any other is copied at once, so that no
 /// file can make a long chain of deferred copies.
 Value transposed_matrix(const Value& matrix) {
-  if (matrix.transposed) return Value(*matrix.transposed);
+  if (matrix.transposed) return with_elements(matrix, *matrix.transposed);
   const Tensor& tensor = matrix.constant.tensor;
   const auto read = [tensor] {
     const auto copy = std::make_shared<Tensor>(permuted(tensor, {1, 0}));
     return Bytes{copy->bytes(), copy};
   };
   const Shape shape = {matrix.shape[1], matrix.shape[0]};
-  Value result(matrix.constant.key.empty() ? permuted(tensor, {1, 0})
-                                           : Tensor(tensor.dtype(), shape, read));
+  Value result = with_elements(matrix, {matrix.constant.key.empty() ? permuted(tensor, {1, 0})
+                                           : Tensor(tensor.dtype(), shape, read)});
   result.transposed = std::make_shared<Weight>(matrix.constant);
   return result;
 }
 
 }  // namespace
-
-Value::Value(Weight weight)
-    : shape(weight.tensor.shape()),
-      constant(std::move(weight)),
-      is_integer(!is_floating(constant.tensor.dtype())) {}
-
-Value Value::real(double number) { return Value(Tensor({}, std::vector{number})); }
-
-Value Value::wholes(Shape shape, Shape numbers) {
-  return Value(Tensor(DType::kInt64, std::move(shape), own_bytes(std::move(numbers))));
-}
-
-int64_t Value::size(int64_t axis) const { return shape[resolve_axis(axis, shape.size())]; }
-
-const Weight& Value::weight() const {
-  if (!is_constant()) fail("a weight or a setting depends on the input, but must be constant");
-  return constant;
-}
-
-Shape Value::integers() const { return weight().tensor.to_vector<int64_t>(); }
-std::vector<double> Value::reals() const { return weight().tensor.to_vector<double>(); }
-
-int64_t Value::integer() const {
-  if (size() != 1) fail("expected one number, found a tensor of {}", shape_text(shape));
-  return integers()[0];
-}
-
-double Value::number() const {
-  if (size() != 1) fail("expected one number, found a tensor of {}", shape_text(shape));
-  return reals()[0];
-}
 
 Tracer::Tracer(const Limits& limits, size_t file_size)
     : limits_(limits),
@@ -104,80 +93,86 @@ NodeId Tracer::push(Op op, std::vector<NodeId> inputs, Shape shape) {
 
 NodeId Tracer::node_of(const Value& value) {
   if (!value.is_constant()) return value.node;
+  const Constant constant{value.constant, value.element().dtype};
   if (value.size() == 0) fail("a tensor of {} is empty", shape_text(value.shape));
   const std::string& key = value.constant.key;
-  if (key.empty()) return push(Constant{value.constant}, {}, value.shape);
+  if (key.empty()) return push(constant, {}, value.shape);
   const auto [stored, is_new] = stored_constants_.try_emplace(key);
-  if (is_new) name(stored->second = push(Constant{value.constant}, {}, value.shape), key, false);
+  if (is_new) name(stored->second = push(constant, {}, value.shape), key, false);
   return stored->second;
 }
 
-Value Tracer::input(const std::string& name, const Shape& shape, bool is_integer) {
+Value Tracer::input(const std::string& name, const Shape& shape, DType dtype) {
   Value value;
   value.shape = shape;
-  value.is_integer = is_integer;
-  this->name(value.node = push(Input{shape}, {}, shape), name, true);
+  value.dtype = is_small_float(dtype) ? DType::kFloat32 : dtype;
+  this->name(value.node = push(Input{shape, value.element()}, {}, shape), name, true);
   return value;
 }
 
-Value Tracer::fold(const Op& op, const std::vector<Value>& inputs, const Shape& shape) {
+Value Tracer::fold(const Op& op, const std::vector<Value>& inputs, Value result) {
   const Value& first = inputs.front();
-  const auto* unary = std::get_if<Unary>(&op);
   const auto* permute = std::get_if<Permute>(&op);
-  if (unary != nullptr && unary->kind == Unary::kIdentity) return first;
+  if (is_kind<Unary>(op, Unary::kIdentity)) return first;
   if (is_one_of<Reshape>(op)) {
-    return shape == first.shape ? first : Value(first.constant.tensor.reshaped(shape));
+    if (result.shape == first.shape) return first;
+    return with_elements(first, {first.constant.tensor.reshaped(result.shape)});
   }
-  spend(element_count(shape));
+  spend(result.size());
   if (permute != nullptr && permute->dims == Shape{1, 0}) return transposed_matrix(first);
-  if (is_one_of<MatMul, Linear>(op))
-    spend(element_count(Shape{element_count(shape), first.size(-1)}) / 16);
+  if (traits_of(op).multiplies) spend(element_count(Shape{result.size(), first.size(-1)}) / 16);
 
+  const bool rounds = result.is_real() && !result.is_learned;
   std::vector<Array> arrays;
   arrays.reserve(inputs.size());
   std::vector<const Array*> given;
   for (const Value& input : inputs) {
     spend(input.size() / 4);  // Freed again at once, so it costs only time.
-    given.push_back(&arrays.emplace_back(input.constant.tensor));
+    given.push_back(&arrays.emplace_back(input.constant.tensor, input.element()));
+    // A literal is rounded before it is used, to float32 even among smaller types.
+    if (rounds && input.is_literal && input.is_real() && input.dtype != DType::kFloat64) {
+      round_all(arrays.back(), DType::kFloat32);
+    }
   }
-  Array result = evaluate(op, given, shape);
-  const bool whole =
-      std::all_of(inputs.begin(), inputs.end(), [](const Value& v) { return v.is_integer; }) &&
-      std::all_of(result.values.begin(), result.values.end(),
-                  [](double v) { return std::isfinite(v) && v == std::floor(v); });
-  if (!whole) return Value(to_tensor(std::move(result)));
-  Shape numbers(result.values.size());
-  std::transform(result.values.begin(), result.values.end(), numbers.begin(), saturated);
-  return Value::wholes(shape, std::move(numbers));
+  Array array = evaluate(op, given, result.shape);
+  if (rounds) round_all(array, result.dtype);
+  const Tensor tensor = to_tensor(std::move(array));
+  result.constant = {rounds && result.dtype != DType::kFloat64 ? tensor.cast(DType::kFloat32) : tensor};
+  return result;
 }
 
-Value Tracer::apply(Op op, const std::vector<Value>& inputs) {
+Value Tracer::apply_plain(Op op, const std::vector<Value>& inputs) {
+  Value result;
+  result.is_literal = true;
   std::vector<Shape> shapes;
-  bool constant = true, integer = true, from_nothing = false;
+  std::vector<ElementType> types;
+  bool constant = true, from_nothing = false;
   for (const Value& input : inputs) {
     shapes.push_back(input.shape);
+    types.push_back(input.element());
     constant &= input.is_constant();
-    integer &= input.is_integer;
     from_nothing |= input.size() == 0;
+    result.is_literal &= input.is_literal;
+    result.is_learned |= input.is_learned;
   }
-  Value result;
   result.shape = resolve(op, shapes);
+  result.dtype = source_type(op, inputs, result_type(op, types));
   if (result.rank() > limits_.max_rank) {
     fail("a tensor has rank {}, over the limit of {}", result.rank(), limits_.max_rank);
   }
   spend(16 * (std::ssize(inputs) + 1));
-  if (result.size() == 0) {
-    return Value(Tensor(integer ? DType::kInt64 : DType::kFloat32, result.shape, Bytes()));
-  }
+  if (result.size() == 0) return Value(Tensor(result.dtype, result.shape, Bytes()));
   if (from_nothing) fail("an input is empty");
   // The work of these has no bound in their sizes, so it is left to a run.
   const bool windowed = is_one_of<Conv, ConvTranspose, Pool, AdaptivePool, Resize>(op);
-  if (constant && !windowed) return fold(op, inputs, result.shape);
+  if (constant && !windowed) return fold(op, inputs, std::move(result));
 
   std::vector<NodeId> nodes;
   for (const Value& input : inputs) nodes.push_back(node_of(input));
-  result.is_integer = integer;
+  const bool rounds = is_small_float(result.dtype) && does_arithmetic(op);
+  result.is_literal = result.is_learned = false;
   result.node = push(std::move(op), std::move(nodes), result.shape);
+  if (rounds) result.node = push(Cast{result.dtype}, {result.node}, result.shape);
   return result;
 }
 
@@ -206,7 +201,7 @@ Graph Tracer::finish(const std::vector<std::pair<std::string, Value>>& outputs) 
   for (const auto& output : outputs) {
     begin(output.first);
     results.push_back(
-        within("output '" + output.first + "'", [&] { return node_of(output.second); }));
+        within("output '" + output.first + "'", [&] { return node_of(stored_in(output.second, {})); }));
   }
   std::vector<bool> live(nodes_.size());
   for (const NodeId result : results) live[result] = true;
@@ -224,6 +219,7 @@ Graph Tracer::finish(const std::vector<std::pair<std::string, Value>>& outputs) 
     Node& node = nodes_[id];
     for (NodeId& input : node.inputs) input = moved[input];
     moved[id] = builder.add(node.name, std::move(node.op), std::move(node.inputs));
+    builder.set_source_order(moved[id], node.source_order);
   }
   for (size_t i = 0; i < outputs.size(); ++i)
     builder.add_output(outputs[i].first, moved[results[i]]);

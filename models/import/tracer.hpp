@@ -1,55 +1,29 @@
 // Makes a graph by carrying out a foreign program's operations on stand-ins for its tensors.
-// Whatever depends on no input is computed on the spot, in float64.
+// Whatever depends on no input is computed on the spot, and rounded as the source would.
 #pragma once
 
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "models/import/value.hpp"
 #include "refcnn/checkpoint.hpp"
 
 namespace refcnn {
-
-/// A constant, or the output of a node. Only a constant can be empty.
-struct Value {
-  Value() = default;
-  explicit Value(Weight weight);
-  explicit Value(Tensor tensor) : Value(Weight{std::move(tensor), {}}) {}
-
-  static Value real(double number);
-  static Value whole(int64_t number) { return wholes({}, {number}); }
-  static Value wholes(Shape shape, Shape numbers);
-
-  bool is_constant() const { return node < 0; }
-  int64_t rank() const { return std::ssize(shape); }
-  int64_t size() const { return element_count(shape); }
-  /// The size of an axis, which may count from the end.
-  int64_t size(int64_t axis) const;
-
-  /// Each throws where the value is not a constant, or for the last two, not a single number.
-  const Weight& weight() const;
-  Shape integers() const;
-  std::vector<double> reals() const;
-  int64_t integer() const;
-  double number() const;
-
-  Shape shape = {0};
-  NodeId node = -1;
-  Weight constant;
-  bool is_integer = false;
-  /// The matrix that this one is the transpose of, so that transposing it back copies nothing.
-  std::shared_ptr<const Weight> transposed;
-};
 
 class Tracer {
  public:
   /// Folding may make as many bytes as a file of `file_size` may grow to.
   Tracer(const Limits& limits, size_t file_size);
 
-  Value input(const std::string& name, const Shape& shape, bool is_integer = false);
+  /// An input in a small floating-point type is taken as float32: such a model was made small as a
+  /// whole, to be fast, and the reference for it is the unrounded network.
+  Value input(const std::string& name, const Shape& shape, DType dtype);
+  /// The op's axes are the source's. Its inputs must have the types that it takes.
   Value apply(Op op, const std::vector<Value>& inputs);
+  /// For a source that keeps its channels last: `op` sees them on axis 1, as the graph's
+  /// convolutions and pools do. The result stays in that order until something needs another.
+  Value apply_channels_last(Op op, const Value& x);
   /// Counts elements that an importer is about to make by itself.
   void spend(int64_t elements);
 
@@ -69,8 +43,14 @@ class Tracer {
   enum class Claim { kFirm, kLoose, kNone };
 
   NodeId push(Op op, std::vector<NodeId> inputs, Shape shape);
+  Value apply_plain(Op op, const std::vector<Value>& inputs);
+  Value apply_reordered(Op op, const std::vector<Value>& inputs, const Shape& order);
+  /// The value as a node with this `source_order` holds it.
+  Value stored_in(Value value, const Shape& order);
+  Value seen_in(Value stored, const Shape& order);
   NodeId node_of(const Value& value);
-  Value fold(const Op& op, const std::vector<Value>& inputs, const Shape& shape);
+  /// Gives `result`, which has its shape and type, its elements.
+  Value fold(const Op& op, const std::vector<Value>& inputs, Value result);
   void settle_names(const std::vector<bool>& live);
 
   Limits limits_;
@@ -79,6 +59,8 @@ class Tracer {
   std::vector<Node> nodes_;
   std::vector<Claim> claims_;
   std::map<std::string, NodeId> stored_constants_;
+  /// The Permute that was made of a node, for the next layer that needs the same.
+  std::map<std::pair<NodeId, Shape>, Value> permuted_;
 };
 
 /// Throws where there are any: for each operator, the layers that use it.

@@ -53,6 +53,12 @@ std::optional<Shape> OnnxCall::integers(const std::string& name, size_t input) {
   return attribute(name) != nullptr ? std::optional(integers(name)) : std::nullopt;
 }
 
+std::vector<double> OnnxCall::reals(const std::string& name) {
+  const OnnxAttribute* found = attribute(name);
+  if (found != nullptr && !found->integers.empty()) fail("'{}' must be floats", name);
+  return found == nullptr ? std::vector<double>() : found->reals;
+}
+
 void OnnxCall::require_all_understood() const {
   for (const auto& attribute : node.attributes) {
     // A hint for memory planners, from before opset 6.

@@ -19,6 +19,7 @@ class OnnxCall {
   bool has(size_t input) const;
   const Value& operator[](size_t input) const;
   std::vector<Value> all_inputs() const;
+  std::optional<Value> optional(size_t input) const { return has(input) ? inputs_[input] : std::nullopt; }
   /// No elements where the input is left out.
   Weight weight(size_t input) const { return has(input) ? (*this)[input].weight() : Weight(); }
 
@@ -30,6 +31,7 @@ class OnnxCall {
   Shape integers(const std::string& name);
   /// What was an attribute in early opsets and is an input in later ones.
   std::optional<Shape> integers(const std::string& name, size_t input);
+  std::vector<double> reals(const std::string& name);
   void require_all_understood() const;
 
   /// The op on the first input.
@@ -51,5 +53,10 @@ using OnnxOperators = std::map<std::string, Value (*)(OnnxCall&)>;
 OnnxOperators onnx_layer_operators();
 OnnxOperators onnx_math_operators();
 OnnxOperators onnx_shape_operators();
+OnnxOperators onnx_vendor_operators();
+
+/// Conv and Gemm, for the operators that build on them.
+Value onnx_conv(OnnxCall& call);
+Value onnx_gemm(OnnxCall& call);
 
 }  // namespace refcnn

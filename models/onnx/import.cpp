@@ -4,116 +4,75 @@
 
 #include "core/dtype.hpp"
 #include "core/options.hpp"
-#include "models/onnx/call.hpp"
+#include "models/onnx/interpreter.hpp"
+#include "models/onnx/order.hpp"
 
 namespace refcnn {
 namespace {
 
-constexpr int64_t kOldestOpset = 6;
+using Unsupported = std::map<std::string, std::vector<std::string>>;
 
-const OnnxOperators& operators() {
-  static const OnnxOperators all = [] {
-    OnnxOperators table = onnx_layer_operators();
-    table.merge(onnx_math_operators());
-    table.merge(onnx_shape_operators());
-    return table;
-  }();
-  return all;
-}
-
-/// A layer has the name of its output, which is what other runtimes let one record.
-const std::string& layer_name(const OnnxNode& node) {
-  return node.outputs.empty() || node.outputs[0].empty() ? node.name : node.outputs[0];
-}
-
-struct Program {
-  OnnxModel model;
-  Checkpoint stored;
-  Limits limits;
-  size_t file_size;
-};
-
-class Importer {
- public:
-  explicit Importer(const Program& program)
-      : program_(program), math_(program.limits, program.file_size) {}
-
-  Graph run(const std::vector<Shape>& shapes) {
-    const OnnxModel& model = program_.model;
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      const OnnxInput& input = model.inputs[i];
-      define(input.name, math_.input(input.name, shapes[i], !is_floating(*input.dtype)));
-    }
-    for (const OnnxNode& node : model.nodes) {
-      within(fmt::format("layer '{}' ({})", layer_name(node), node.op), [&] { run(node); });
-    }
-    std::vector<std::pair<std::string, Value>> outputs;
-    for (const std::string& name : model.outputs) outputs.emplace_back(name, value_of(name));
-    return math_.finish(outputs);
-  }
-
- private:
-  void define(const std::string& name, Value value) {
-    if (!values_.emplace(name, std::move(value)).second) fail("two values are named '{}'", name);
-  }
-
-  Value value_of(const std::string& name) const {
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (const Tensor* tensor = program_.stored.find(name)) return Value(Weight{*tensor, name});
-    if (const auto found = unmade_.find(name); found != unmade_.end()) {
-      fail("'{}' is a further output of {}, which is not supported", name, found->second);
-    }
-    fail("'{}' is not an input, a weight of a supported type or an earlier node's output", name);
-  }
-
-  void run(const OnnxNode& node) {
-    if (node.outputs.empty()) fail("it has no output");
-    std::vector<std::optional<Value>> inputs;
-    for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(value_of(name)));
-    }
-    const NodeId first = math_.next_node();
-    math_.begin(layer_name(node));
-    OnnxCall call(math_, node, program_.model.opset, std::move(inputs));
-    std::vector<Value> results = {operators().at(node.op)(call)};
-    results.insert(results.end(), call.more_outputs.begin(), call.more_outputs.end());
-    call.require_all_understood();
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      const std::string& name = node.outputs[i];
-      if (name.empty()) continue;
-      if (i >= results.size()) {
-        unmade_[name] = node.op;
-        continue;
+/// Looks into the functions that are called, once each.
+void find_unsupported(const OnnxModel& model, std::vector<const OnnxGraph*> graphs, Unsupported& found) {
+  std::set<std::string> called;
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    for (const OnnxNode& node : graphs[i]->nodes) {
+      for (const auto& attribute : node.attributes) {
+        if (attribute.second.graph) graphs.push_back(attribute.second.graph.get());
       }
-      if (results[i].node >= first) math_.name(results[i].node, name, true);
-      define(name, results[i]);
+      if (const auto function = model.functions.find(node.op); function != model.functions.end()) {
+        if (called.insert(node.op).second) graphs.push_back(&function->second.body);
+      } else if (node.op != "If" && !onnx_operators().contains(node.op)) {
+        found[node.op].push_back(layer_name(node));
+      }
     }
   }
-
-  const Program& program_;
-  Algebra math_;
-  std::map<std::string, Value> values_;
-  std::map<std::string, std::string> unmade_;
-};
+}
 
 void require_supported(const OnnxModel& model) {
-  std::map<std::string, std::vector<std::string>> unsupported;
-  for (const auto* nodes : {&model.nodes, &model.nested_nodes}) {
-    for (const OnnxNode& node : *nodes) {
-      if (!operators().contains(node.op)) unsupported[node.op].push_back(layer_name(node));
-    }
+  Unsupported unsupported;
+  find_unsupported(model, {&model.graph}, unsupported);
+  if (unsupported.contains("com.microsoft.nchwc.Conv")) {
+    fail("ONNX Runtime laid this model's weights out for one processor. Use the original file, or save it again at the level ORT_ENABLE_EXTENDED");
   }
   refuse_unsupported(unsupported);
   if (model.opset == 0) fail("the ONNX file names no opset, so it may be truncated");
-  // An operator's version is the opset in which it last changed, so small models state old ones.
-  const auto changed_since = [](const OnnxNode& node) {
-    return node.op == "Tile" || node.op == "Concat" || node.op == "Cast" || node.op == "Pad";
-  };
-  if (model.opset < kOldestOpset &&
-      std::any_of(model.nodes.begin(), model.nodes.end(), changed_since)) {
-    fail("opset {} is too old for this model's operators: convert it to {} or later", model.opset,
-         kOldestOpset);
+}
+
+/// The Core ML converter ends a classifier twice: with the best class's name, which no tensor can
+/// hold, and with a dictionary from names to scores. The scores and the names are kept.
+void take_class_names(OnnxGraph& graph, Network& network) {
+  std::set<std::string> names_only;
+  for (const OnnxNode& node : graph.nodes) {
+    const bool follows = node.inputs.size() == 1 && names_only.contains(node.inputs[0]);
+    if (follows || node.op == "ai.onnx.ml.ArrayFeatureExtractor") names_only.insert(layer_name(node));
+    if (node.op != "ai.onnx.ml.ZipMap") continue;
+    for (const auto& attribute : node.attributes) {
+      network.labels = attribute.second.texts;
+      for (const int64_t label : attribute.second.integers) network.labels.push_back(std::to_string(label));
+    }
   }
+  if (network.labels.empty()) return;
+  std::erase_if(graph.outputs, [&](const std::string& name) {
+    if (!names_only.contains(name)) return false;
+    network.notes.push_back(fmt::format("The output '{}' is the best class's name, so it is left out; the model's labels give it.", name));
+    return true;
+  });
+}
+
+/// From the metadata that ONNX defines for pictures.
+ImageSettings stated_picture(const Checkpoint& stored) {
+  const auto stated = [&](const std::string& key) {
+    const auto found = stored.metadata.find("Image." + key);
+    return found == stored.metadata.end() ? std::string() : found->second;
+  };
+  ImageSettings image;
+  if (stated("BitmapPixelFormat").starts_with("Bgr")) image.bgr = true;
+  const std::string range = stated("NominalPixelRange");
+  if (range == "NominalRange_0_255") image.scale = 1;
+  if (range.starts_with("Normalized_")) image.scale = 1.0 / 255;
+  if (range == "Normalized_1_1") image.mean = image.std = {0.5};
+  return image;
 }
 
 NetworkInput network_input(const OnnxInput& input, const Shape* given) {
@@ -122,6 +81,7 @@ NetworkInput network_input(const OnnxInput& input, const Shape* given) {
     fail("input '{}' has no stated rank: give its shape with {}", input.name, option::kInputShapes);
   }
   NetworkInput result{input.name, input.shape ? *input.shape : Shape(given->size(), -1)};
+  result.element = element_type(*input.dtype);
   for (const int64_t size : result.shape) result.free.push_back(size < 0);
   if (!result.shape.empty() && result.free[0]) result.shape[0] = 1;
   return result;
@@ -133,35 +93,36 @@ Network import_onnx(const Bytes& content, const std::filesystem::path& path,
                     const ModelOptions& options) {
   Reading reading(content.view.size(), options.load.limits, path);
   reading.result.format = "onnx";
-  const auto program = std::make_shared<Program>();
-  program->model = read_onnx_model(content, reading);
-  require_supported(program->model);
-  program->stored = std::move(reading.result);
-  program->limits = options.load.limits;
+  const auto file = std::make_shared<OnnxFile>();
+  OnnxModel& model = file->model = read_onnx_model(content, reading);
+  file->stored = std::move(reading.result);
+  file->limits = options.load.limits;
   size_t stored_size = 0;
-  for (const NamedTensor& entry : program->stored) {
+  for (const NamedTensor& entry : file->stored) {
     stored_size += entry.tensor.size() * dtype_size(entry.tensor.dtype());
   }
-  program->file_size = std::max(content.view.size(), stored_size);
+  file->file_size = std::max(content.view.size(), stored_size);
 
-  Network network{.source = "onnx", .checkpoint = program->stored};
-  std::erase_if(program->model.inputs, [&](const OnnxInput& input) {
-    return program->stored.find(input.name) != nullptr;
-  });
-  for (const OnnxInput& input : program->model.inputs) {
+  Network network{.source = "onnx", .checkpoint = file->stored};
+  take_class_names(model.graph, network);
+  put_in_order(model.graph);
+  for (auto& function : model.functions) put_in_order(function.second.body);
+  require_supported(model);
+  std::erase_if(model.graph.inputs, [&](const OnnxInput& input) { return file->stored.find(input.name) != nullptr; });
+  for (const OnnxInput& input : model.graph.inputs) {
     const size_t index = network.inputs.size();
     const bool given = index < options.input_shapes.size();
     network.inputs.push_back(network_input(input, given ? &options.input_shapes[index] : nullptr));
+    if (network.inputs.back().shape.size() == 4) network.inputs.back().image = stated_picture(file->stored);
   }
-  network.build = [program](const std::vector<Shape>& shapes) {
-    return Importer(*program).run(shapes);
-  };
+  network.build = [file](const std::vector<Shape>& shapes) { return trace_onnx(*file, shapes); };
   return network;
 }
 
 std::vector<std::string> onnx_operator_names() {
-  std::vector<std::string> names;
-  for (const auto& entry : operators()) names.push_back(entry.first);
+  std::vector<std::string> names = {"If"};
+  for (const auto& entry : onnx_operators()) names.push_back(entry.first);
+  std::sort(names.begin(), names.end());
   return names;
 }
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "graph/shapes.hpp"
-#include "loaders/json_value.hpp"
 #include "models/onnx/call.hpp"
 
 namespace refcnn {
@@ -77,23 +76,67 @@ Value pool(OnnxCall& call) {
   op.ceil_mode = call.integer("ceil_mode", 0) != 0;
   if (kKind == Pool::kAverage) op.count_include_pad = call.integer("count_include_pad", 0) != 0;
   call.attribute("storage_order");  // Only for the indices.
-  return call.apply(op);
+  return kKind == Pool::kMax ? call.math.picking(op, call[0]) : call.apply(op);
+}
+
+Value lp_pool(OnnxCall& call) {
+  Algebra& math = call.math;
+  const auto order = double(call.integer("p", 2));
+  Pool op{Pool::kAverage, call.integers("kernel_shape")};
+  read_window(call, op, op.kernel_size);
+  if (call.integer("ceil_mode", 0) != 0) fail("ceil_mode is not supported");
+  const Value mean = math.apply(op, {math.power(math.unary(Unary::kAbs, call[0]), Value::real(order))});
+  return math.power(math.scaled(mean, double(element_count(op.kernel_size))), Value::real(1 / order));
+}
+
+Value global_lp_pool(OnnxCall& call) {
+  Shape axes(std::max<int64_t>(call[0].rank() - 2, 1));
+  std::iota(axes.begin(), axes.end(), 2);
+  return call.math.norm(call[0], double(call.integer("p", 2)), axes, true);
+}
+
+Value lp_normalization(OnnxCall& call) {
+  Algebra& math = call.math;
+  const Value length = math.norm(call[0], double(call.integer("p", 2)), {call.integer("axis", -1)}, true);
+  return math.where(math.logical_not(length), Value::real(0), math.div(call[0], length));
+}
+
+Value mean_variance_normalization(OnnxCall& call) {
+  Algebra& math = call.math;
+  Shape axes = call.integers("axes");
+  if (axes.empty()) axes = call.integer("across_channels", 0) != 0 ? Shape{0, 1, 2, 3} : Shape{0, 2, 3};
+  const Reduce mean{Reduce::kMean, axes, true};
+  Value centred = math.sub(call[0], call.apply(mean));
+  if (call.integer("normalize_variance", 1) == 0) return centred;
+  const Value deviation = math.unary(Unary::kSqrt, math.apply(mean, {math.mul(centred, centred)}));
+  return math.div(centred, math.shifted(deviation, 1e-9));  // The epsilon of ONNX's definition.
+}
+
+Value stft(OnnxCall& call) {
+  Algebra& math = call.math;
+  const Value& signal = call[0];
+  if (signal.rank() == 3 && signal.size(2) != 1) fail("a complex signal is not supported");
+  const int64_t length = call.has(2) ? call[2].size() : call[3].integer();
+  if (length < 1 || length > signal.size(1)) fail("a frame of {} does not fit a signal of {}", length, signal.size(1));
+  const std::vector<double> window = call.has(2) ? call[2].reals() : std::vector(length, 1.0);
+  const Value parts = math.spectra(math.reshape(signal, {0, -1}), window, call[1].integer(), call.integer("onesided", 1) != 0);
+  return math.permute(parts, {0, 3, 2, 1});
+}
+
+Value dft(OnnxCall& call) {
+  Algebra& math = call.math;
+  const Value& x = call[0];
+  const int64_t axis = resolve_axis(call.has(2) ? call[2].integer() : call.integer("axis", call.opset < 20 ? 1 : -2), x.shape.size());
+  if (call.integer("inverse", 0) != 0 || x.size(-1) != 1 || axis == x.rank() - 1 || (call.has(1) && call[1].integer() != x.size(axis))) {
+    fail("it is supported only forwards, on a whole real signal");
+  }
+  const Value rows = math.transpose(math.reshape(x, {x.shape.begin(), x.shape.end() - 1}), axis, -1);
+  return math.transpose(math.spectrum(rows, call.integer("onesided", 0) != 0), axis, -2);
 }
 
 template <AdaptivePool::Kind kKind>
 Value global_pool(OnnxCall& call) {
   return call.apply(AdaptivePool{kKind, {1}});
-}
-
-Value gemm(OnnxCall& call) {
-  const auto operand = [&](size_t input, const char* flag) {
-    if (call[input].rank() != 2) fail("input {} is not a matrix", input + 1);
-    return call.integer(flag, 0) != 0 ? call.math.transpose(call[input], 0, 1) : call[input];
-  };
-  call.attribute("broadcast");
-  const Value a = operand(0, "transA"), b = operand(1, "transB");
-  return call.math.gemm(a, b, call.has(2) ? std::optional(call[2]) : std::nullopt,
-                        call.real("alpha", 1), call.real("beta", 1));
 }
 
 double epsilon(OnnxCall& call) { return call.real("epsilon", double{1e-5F}); }
@@ -136,12 +179,11 @@ Value prelu(OnnxCall& call) {
   const int64_t channel_axis = slope.rank() - x.rank() + 1;
   const bool by_channel = call.opset < 7 || (channel_axis >= 0 && channel_axis < slope.rank() &&
                                              slope.size(channel_axis) == slope.size());
-  if (slope.is_constant() && (slope.size() == 1 || by_channel)) {
+  if (x.is_real() && slope.is_constant() && (slope.size() == 1 || by_channel)) {
     return call.apply(PRelu{slope.weight()});
   }
   Algebra& math = call.math;
-  const Value negative = math.mul(math.binary(Binary::kMin, x, Value::real(0)), slope);
-  return math.add(math.unary(Unary::kRelu, x), negative);
+  return math.where(math.compare(Compare::kLess, x, Value::whole(0)), math.mul(x, slope), x);
 }
 
 Value lrn(OnnxCall& call) {
@@ -194,13 +236,6 @@ void read_sampling(OnnxCall& call, Resize& op) {
                                         {"asymmetric", Coordinates::kAsymmetric}});
 }
 
-/// The decimal that a float32 was written as: 10 pixels times 0.7F must give 7, as in float32.
-double as_written(double value) {
-  if (!(std::abs(value) < 1e30)) return value;
-  const std::string shortest = fmt::format("{}", static_cast<float>(value));
-  return JsonValue::parse(shortest, {}).number();
-}
-
 /// One value for each axis, without the first two where they change nothing.
 template <class Number>
 std::vector<Number> for_axes(const std::vector<Number>& given, const Shape& axes,
@@ -214,11 +249,15 @@ std::vector<Number> for_axes(const std::vector<Number>& given, const Shape& axes
   return all;
 }
 
+Value resized(OnnxCall& call, const Resize& op) {
+  return op.mode == Resize::Mode::kNearest ? call.math.picking(op, call[0]) : call.apply(op);
+}
+
 Value resize(OnnxCall& call) {
   using Mode = Resize::Mode;
   const Shape& input = call[0].shape;
   const bool early = call.node.op == "Upsample" || call.opset < 11;
-  Resize op;
+  Resize op{.arithmetic = Resize::Arithmetic::kOnnx};
   op.mode = choose<Mode>(call, "mode", "nearest",
                          {{"nearest", Mode::kNearest},
                           {"linear", Mode::kLinear},
@@ -232,7 +271,7 @@ Value resize(OnnxCall& call) {
   }
   if (!early && call.has(3)) {
     op.size = for_axes(call[3].integers(), axes, input);
-    return call.apply(op);
+    return resized(call, op);
   }
   std::vector<double> scales;
   if (const OnnxAttribute* attribute = call.attribute("scales")) {
@@ -242,7 +281,6 @@ Value resize(OnnxCall& call) {
   } else {
     scales = call[early ? 1 : 2].reals();
   }
-  std::transform(scales.begin(), scales.end(), scales.begin(), as_written);
   op.scale_factor = for_axes(scales, axes, std::vector(input.size(), 1.0));
   // Opset 10 does not say how to round. ONNX Runtime rounds up where it shrinks.
   if (early && op.mode == Mode::kNearest &&
@@ -252,19 +290,37 @@ Value resize(OnnxCall& call) {
     }
     op.rounding = Resize::Rounding::kCeil;
   }
-  return call.apply(op);
+  // ONNX Runtime copies a tensor whose sizes all stay, whatever the scales.
+  Op resolved = op;
+  if (resolve(resolved, {input}) == input) std::fill(op.scale_factor.begin(), op.scale_factor.end(), 1.0);
+  return resized(call, op);
 }
 
 }  // namespace
+
+Value onnx_conv(OnnxCall& call) { return call.apply(convolution<Conv>(call)); }
+
+Value onnx_gemm(OnnxCall& call) {
+  const auto operand = [&](size_t input, const char* flag) {
+    if (call[input].rank() != 2) fail("input {} is not a matrix", input + 1);
+    return call.integer(flag, 0) != 0 ? call.math.transpose(call[input], 0, 1) : call[input];
+  };
+  call.attribute("broadcast");
+  const Value a = operand(0, "transA"), b = operand(1, "transB");
+  return call.math.gemm(a, b, call.optional(2), call.real("alpha", 1), call.real("beta", 1));
+}
 
 OnnxOperators onnx_layer_operators() {
   return {
       {"AveragePool", pool<Pool::kAverage>},
       {"BatchNormalization", batch_norm},
-      {"Conv", [](OnnxCall& call) { return call.apply(convolution<Conv>(call)); }},
+      {"Conv", onnx_conv},
       {"ConvTranspose", conv_transpose},
+      {"DFT", dft},
       {"Dropout", dropout},
-      {"Gemm", gemm},
+      {"Einsum", [](OnnxCall& call) { return call.math.einsum(call.text("equation", ""), call.all_inputs()); }},
+      {"Gemm", onnx_gemm},
+      {"GlobalLpPool", global_lp_pool},
       {"GlobalAveragePool", global_pool<AdaptivePool::kAverage>},
       {"GlobalMaxPool", global_pool<AdaptivePool::kMax>},
       {"GroupNormalization", group_norm},
@@ -274,11 +330,15 @@ OnnxOperators onnx_layer_operators() {
              GroupNorm{call.weight(1), call.weight(2), call[0].size(1), epsilon(call)});
        }},
       {"LayerNormalization", layer_norm},
+      {"LpNormalization", lp_normalization},
+      {"LpPool", lp_pool},
       {"LRN", lrn},
       {"MatMul", [](OnnxCall& call) { return call.math.matmul(call[0], call[1]); }},
       {"MaxPool", pool<Pool::kMax>},
+      {"MeanVarianceNormalization", mean_variance_normalization},
       {"PRelu", prelu},
       {"Resize", resize},
+      {"STFT", stft},
       {"Upsample", resize},
   };
 }

@@ -10,28 +10,42 @@ namespace {
 
 template <Unary::Kind kKind>
 Value unary(OnnxCall& call) {
-  return call.apply(make_unary(kKind));
-}
-
-/// Sizes are scaled in float32 before they are rounded, and float64 can fall on the other side.
-Value as_float32(OnnxCall& call) {
-  const Value& x = call[0];
-  if (!x.is_constant() || x.is_integer || !x.constant.key.empty()) return x;
-  return call.math.mapped(x, [](double v) { return std::abs(v) < 1e38 ? double(float(v)) : v; });
-}
-
-template <Unary::Kind kKind>
-Value rounded(OnnxCall& call) {
-  return call.math.unary(kKind, as_float32(call));
+  return call.math.unary(kKind, call[0]);
 }
 
 Value clip(OnnxCall& call) {
-  if ((call.has(1) && !call[1].is_constant()) || (call.has(2) && !call[2].is_constant())) {
-    const Value raised = call.has(1) ? call.math.binary(Binary::kMax, call[0], call[1]) : call[0];
-    return call.has(2) ? call.math.binary(Binary::kMin, raised, call[2]) : raised;
-  }
-  return call.apply(clamp_between(call.has(1) ? call[1].number() : call.real("min", -HUGE_VAL),
-                                  call.has(2) ? call[2].number() : call.real("max", HUGE_VAL)));
+  const auto bound = [&](size_t input, const char* name) {
+    return call.attribute(name) != nullptr ? Value::real(call.real(name, 0)) : call.optional(input);
+  };
+  const auto scalar = [&](const std::optional<Value>& x) {
+    return x && x->is_constant() && x->size() == 1 ? call.math.reshape(*x, {}) : x;
+  };
+  return call.math.clamp(call[0], scalar(bound(1, "min")), scalar(bound(2, "max")));
+}
+
+Value sign(OnnxCall& call) {
+  const Value result = call.math.sign(call[0]);
+  return call[0].is_real() ? call.math.where(call.math.is_nan(call[0]), call[0], result) : result;
+}
+
+Value is_infinite(OnnxCall& call) {
+  const bool above = call.integer("detect_positive", 1) != 0, below = call.integer("detect_negative", 1) != 0;
+  if (above && below) return call.math.is_infinite(call[0]);
+  return call.math.compare(Compare::kEqual, call[0], Value::real(above ? HUGE_VAL : below ? -HUGE_VAL : NAN));
+}
+
+Value shrink(OnnxCall& call) {
+  Algebra& math = call.math;
+  const Value& x = call[0];
+  if (!x.is_real()) fail("it is not supported on integers");
+  const double bias = call.real("bias", 0), bound = call.real("lambd", 0.5);
+  const Value above = math.where(math.compare(Compare::kGreater, x, Value::real(bound)), math.shifted(x, -bias), Value::real(0));
+  return math.where(math.compare(Compare::kLess, x, Value::real(-bound)), math.shifted(x, bias), above);
+}
+
+Value thresholded_relu(OnnxCall& call) {
+  const Value kept = call.math.compare(Compare::kGreater, call[0], Value::real(call.real("alpha", 1)));
+  return call.math.where(kept, call[0], Value::real(0));
 }
 
 Value gelu(OnnxCall& call) {
@@ -53,12 +67,16 @@ Value second_operand(OnnxCall& call) {
 
 template <Binary::Kind kKind>
 Value binary(OnnxCall& call) {
-  const Value &a = call[0], b = second_operand(call);
-  const Value result =
-      kKind == Binary::kPow ? call.math.power(a, b) : call.math.binary(kKind, a, b);
-  if (!a.is_integer || !b.is_integer) return result;
-  if (!result.is_constant()) fail("integer arithmetic on data is not supported");
-  return call.math.as_integer(result);
+  return call.math.binary(kKind, call[0], second_operand(call));
+}
+
+/// The result has the type of the base.
+Value power(OnnxCall& call) {
+  Algebra& math = call.math;
+  const Value &base = call[0], exponent = second_operand(call);
+  if (base.is_real() || !exponent.is_real()) return math.power(base, math.promoted(exponent, base.dtype));
+  if (!base.is_constant() || !exponent.is_constant()) fail("a real power of integers is supported only on constants");
+  return math.cast(math.power(math.promoted(base, DType::kFloat64), exponent), base.dtype);
 }
 
 template <Binary::Kind kKind>
@@ -70,13 +88,12 @@ Value variadic(OnnxCall& call) {
 }
 
 Value modulo(OnnxCall& call) {
-  if (call.integer("fmod", 0) != 0) return call.math.fmod(call[0], call[1]);
-  return call.math.remainder(call[0], call[1]);
+  return call.math.binary(call.integer("fmod", 0) != 0 ? Binary::kFmod : Binary::kRemainder, call[0], call[1]);
 }
 
-template <Comparison kComparison>
+template <Compare::Kind kKind>
 Value compare(OnnxCall& call) {
-  return call.math.compare(kComparison, call[0], second_operand(call));
+  return call.math.compare(kKind, call[0], second_operand(call));
 }
 
 template <Softmax::Kind kKind>
@@ -90,14 +107,25 @@ Value softmax(OnnxCall& call) {
   return call.math.reshape(call.math.apply(Softmax{kKind, 1}, {rows}), x.shape);
 }
 
-Value reduced(OnnxCall& call, Reduce::Kind kind, const Value& x) {
+struct Reduction {
+  Value x;
+  Shape axes;
+  bool keepdim;
+};
+
+Reduction reduction_of(OnnxCall& call, const Value& x) {
   const Shape axes = call.integers("axes", 1).value_or(Shape());
   const bool keepdim = call.integer("keepdims", 1) != 0;
-  if (call.integer("noop_with_empty_axes", 0) != 0 && axes.empty()) {
-    return call.math.unary(kind == Reduce::kL2 ? Unary::kAbs : Unary::kIdentity, x);
-  }
-  const Value result = call.math.apply(Reduce{kind, axes, keepdim}, {x});
-  return x.is_integer ? call.math.as_integer(result) : result;
+  if (call.integer("noop_with_empty_axes", 0) == 0 || !axes.empty()) return {x, axes, keepdim};
+  // To reduce no axis is to reduce a new one of size 1.
+  return {call.math.reshape(x, Algebra::unsqueezed(x.shape, {-1})), {-1}, false};
+}
+
+Value reduced(OnnxCall& call, Reduce::Kind kind, const Value& terms) {
+  const auto [x, axes, keepdim] = reduction_of(call, terms);
+  if (kind != Reduce::kMean || x.is_real()) return call.math.apply(Reduce{kind, axes, keepdim}, {x});
+  const Value total = call.math.apply(Reduce{Reduce::kSum, axes, keepdim}, {x});
+  return call.math.binary(Binary::kDiv, total, Value::whole(x.size() / std::max<int64_t>(total.size(), 1)));
 }
 
 template <Reduce::Kind kKind>
@@ -106,28 +134,41 @@ Value reduce(OnnxCall& call) {
 }
 
 Value reduce_product(OnnxCall& call) {
-  const Shape shape = reduced(call, Reduce::kSum, call[0]).shape;
-  if (!call[0].is_constant() || !call[0].is_integer || element_count(shape) != 1) {
-    fail("it is supported only on a list of sizes");
-  }
-  double product = 1;
-  for (const double size : call[0].reals()) product *= size;
-  return call.math.as_integer(Value(Tensor(shape, std::vector{product})));
+  const auto [x, axes, keepdim] = reduction_of(call, call[0]);
+  return call.math.product(x, axes, keepdim);
 }
 
-/// Data keeps the back end's precision, whatever floating-point type the file asks for.
+const Value& real_input(const OnnxCall& call) {
+  if (!call[0].is_real()) fail("it is not supported on integers");
+  return call[0];
+}
+
+Value log_sum_exp(OnnxCall& call) {
+  const auto [x, axes, keepdim] = reduction_of(call, real_input(call));
+  return call.math.log_sum_exp(x, axes, keepdim);
+}
+
+Value cumulative_sum(OnnxCall& call) {
+  Algebra& math = call.math;
+  const int64_t axis = resolve_axis(call[1].integer(), call[0].shape.size());
+  const bool reverse = call.integer("reverse", 0) != 0;
+  const auto turned = [&](const Value& x) { return reverse ? math.apply(Slice{axis, -1, -Slice::kEnd, -1}, {x}) : x; };
+  Value x = turned(call[0]);
+  if (call.integer("exclusive", 0) != 0) {
+    Pad delay{Shape(x.shape.size(), 0), Shape(x.shape.size(), 0)};
+    delay.before[axis] = 1;
+    x = math.slice(math.apply(delay, {x}), axis, 0, -1);
+  }
+  return turned(math.cumulative_sum(x, axis));
+}
+
 Value cast_to(OnnxCall& call, DType dtype) {
-  for (const char* name : {"saturate", "round_mode"}) call.attribute(name);
-  const Value& x = call[0];
-  if (dtype == DType::kBool) return call.math.compare(Comparison::kNotEqual, x, Value::whole(0));
-  if (dtype == DType::kFloat8E4M3FN || dtype == DType::kFloat8E5M2) {
-    fail("casting to {} is not supported", dtype_name(dtype));
-  }
-  if (is_floating(dtype)) return call.math.as_real(x);
-  if (dtype != DType::kInt64 && dtype != DType::kInt32) {
-    fail("casting to {} is not supported", dtype_name(dtype));
-  }
-  return call.math.as_integer(as_float32(call));
+  call.attribute("round_mode");  // Only for a type that no tensor here can hold.
+  const bool saturates = call.integer("saturate", 1) != 0 && is_floating(dtype) && dtype_size(dtype) == 1;
+  if (!saturates) return call.math.cast(call[0], dtype);
+  const double greatest = float_layout(dtype).greatest;
+  const Value wide = call.math.promoted(call[0], DType::kFloat32);
+  return call.math.cast(call.math.apply(clamp_between(-greatest, greatest), {wide}), dtype);
 }
 
 Value cast(OnnxCall& call) {
@@ -136,35 +177,37 @@ Value cast(OnnxCall& call) {
   return cast_to(call, *dtype);
 }
 
-Value cast_like(OnnxCall& call) {
-  if (call[1].is_constant()) return cast_to(call, call[1].constant.tensor.dtype());
-  return cast_to(call, call[1].is_integer ? DType::kInt64 : DType::kFloat32);
-}
-
 }  // namespace
 
 OnnxOperators onnx_math_operators() {
   return {
       {"Abs", unary<Unary::kAbs>},
       {"Add", binary<Binary::kAdd>},
-      {"And", variadic<Binary::kMin>},
+      {"And", binary<Binary::kAnd>},
+      {"BitShift", [](OnnxCall& call) { return call.math.shift_bits(call[0], call[1], call.text("direction", "") == "LEFT"); }},
+      {"BitwiseAnd", binary<Binary::kAnd>},
+      {"BitwiseNot", [](OnnxCall& call) { return call.math.bitwise_not(call[0]); }},
+      {"BitwiseOr", binary<Binary::kOr>},
+      {"BitwiseXor", binary<Binary::kXor>},
       {"Cast", cast},
-      {"CastLike", cast_like},
-      {"Ceil", rounded<Unary::kCeil>},
+      {"CastLike", [](OnnxCall& call) { return cast_to(call, call[1].dtype); }},
+      {"Ceil", unary<Unary::kCeil>},
       {"Celu", [](OnnxCall& call) { return call.math.celu(call[0], call.real("alpha", 1)); }},
       {"Clip", clip},
+      {"Cos", unary<Unary::kCos>},
+      {"CumSum", cumulative_sum},
       {"Div", binary<Binary::kDiv>},
       {"Elu",
        [](OnnxCall& call) {
          return call.apply(Unary{Unary::kElu, call.real("alpha", 1)});
        }},
-      {"Equal", compare<Comparison::kEqual>},
-      {"Erf", unary<Unary::kErf>},
+      {"Equal", compare<Compare::kEqual>},
+      {"Erf", [](OnnxCall& call) { return call.math.unary(Unary::kErf, real_input(call)); }},
       {"Exp", unary<Unary::kExp>},
-      {"Floor", rounded<Unary::kFloor>},
+      {"Floor", unary<Unary::kFloor>},
       {"Gelu", gelu},
-      {"Greater", compare<Comparison::kGreater>},
-      {"GreaterOrEqual", compare<Comparison::kGreaterEqual>},
+      {"Greater", compare<Compare::kGreater>},
+      {"GreaterOrEqual", compare<Compare::kGreaterEqual>},
       {"HardSigmoid",
        [](OnnxCall& call) {
          return call.apply(
@@ -172,12 +215,14 @@ OnnxOperators onnx_math_operators() {
        }},
       {"HardSwish", unary<Unary::kHardSwish>},
       {"Identity", unary<Unary::kIdentity>},
+      {"IsInf", is_infinite},
+      {"IsNaN", [](OnnxCall& call) { return call.math.is_nan(call[0]); }},
       {"LeakyRelu",
        [](OnnxCall& call) {
          return call.apply(Unary{Unary::kLeakyRelu, call.real("alpha", 0.01)});
        }},
-      {"Less", compare<Comparison::kLess>},
-      {"LessOrEqual", compare<Comparison::kLessEqual>},
+      {"Less", compare<Compare::kLess>},
+      {"LessOrEqual", compare<Compare::kLessEqual>},
       {"Log", unary<Unary::kLog>},
       {"LogSoftmax", softmax<Softmax::kLog>},
       {"Max", variadic<Binary::kMax>},
@@ -191,14 +236,16 @@ OnnxOperators onnx_math_operators() {
       {"Mul", binary<Binary::kMul>},
       {"Neg", unary<Unary::kNeg>},
       {"Not", [](OnnxCall& call) { return call.math.logical_not(call[0]); }},
-      {"Or", variadic<Binary::kMax>},
-      {"Pow", binary<Binary::kPow>},
+      {"Or", binary<Binary::kOr>},
+      {"Pow", power},
       {"Reciprocal", unary<Unary::kReciprocal>},
       {"ReduceL1",
        [](OnnxCall& call) {
          return reduced(call, Reduce::kSum, call.math.unary(Unary::kAbs, call[0]));
        }},
       {"ReduceL2", reduce<Reduce::kL2>},
+      {"ReduceLogSum", [](OnnxCall& call) { return call.math.unary(Unary::kLog, reduced(call, Reduce::kSum, real_input(call))); }},
+      {"ReduceLogSumExp", log_sum_exp},
       {"ReduceMax", reduce<Reduce::kMax>},
       {"ReduceMean", reduce<Reduce::kMean>},
       {"ReduceMin", reduce<Reduce::kMin>},
@@ -207,13 +254,17 @@ OnnxOperators onnx_math_operators() {
       {"ReduceSumSquare",
        [](OnnxCall& call) { return reduced(call, Reduce::kSum, call.math.mul(call[0], call[0])); }},
       {"Relu", unary<Unary::kRelu>},
+      {"Round", unary<Unary::kRound>},
       {"Selu",
        [](OnnxCall& call) {
          const Unary usual = make_unary(Unary::kSelu);
          return call.apply(
              Unary{Unary::kSelu, call.real("alpha", usual.alpha), call.real("gamma", usual.beta)});
        }},
+      {"Shrink", shrink},
       {"Sigmoid", unary<Unary::kSigmoid>},
+      {"Sign", sign},
+      {"Sin", unary<Unary::kSin>},
       {"Softmax", softmax<Softmax::kPlain>},
       {"Softplus", unary<Unary::kSoftplus>},
       {"Softsign",
@@ -224,6 +275,8 @@ OnnxOperators onnx_math_operators() {
       {"Sub", binary<Binary::kSub>},
       {"Sum", variadic<Binary::kAdd>},
       {"Tanh", unary<Unary::kTanh>},
+      {"ThresholdedRelu", thresholded_relu},
+      {"Xor", binary<Binary::kXor>},
       {"Where", [](OnnxCall& call) { return call.math.where(call[0], call[1], call[2]); }},
   };
 }

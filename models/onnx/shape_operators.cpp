@@ -5,6 +5,7 @@
 #include "graph/geometry.hpp"
 #include "graph/shapes.hpp"
 #include "models/onnx/call.hpp"
+#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -23,15 +24,15 @@ Shape required(OnnxCall& call, const std::string& name, size_t input) {
 
 Value constant(OnnxCall& call) {
   if (const OnnxAttribute* value = call.attribute("value"); value != nullptr && value->tensor) {
-    return Value(Weight{*value->tensor, call.node.outputs.front()});
+    return Value(Weight{*value->tensor, value->key});
   }
   if (call.attribute("value_int") != nullptr) return Value::whole(call.integer("value_int"));
-  if (call.attribute("value_float") != nullptr) return Value::real(call.real("value_float", 0));
+  if (call.attribute("value_float") != nullptr) return call.math.cast(Value::real(call.real("value_float", 0)), DType::kFloat32);
   if (const OnnxAttribute* list = call.attribute("value_ints")) {
     return Value::wholes({std::ssize(list->integers)}, list->integers);
   }
   if (const OnnxAttribute* list = call.attribute("value_floats")) {
-    return Value(Tensor({std::ssize(list->reals)}, list->reals));
+    return Value(Tensor({std::ssize(list->reals)}, list->reals).cast(DType::kFloat32));
   }
   fail("its value is not a dense tensor of numbers");
 }
@@ -40,7 +41,23 @@ Value constant_of_shape(OnnxCall& call) {
   const OnnxAttribute* value = call.attribute("value");
   if (value != nullptr && !value->tensor) fail("its value is not a number");
   return call.math.filled(call[0].integers(),
-                          value != nullptr ? Value(*value->tensor) : Value::real(0));
+                          value != nullptr ? Value(*value->tensor) : Value(Tensor({}, std::vector{0.0F})));
+}
+
+/// Each value is the one before plus the step, so rounding errors add up in a real type.
+Value range(OnnxCall& call) {
+  const Value exact = call.math.range(call[0], call[1], call[2]);
+  const DType dtype = call[0].dtype;
+  if (!is_floating(dtype)) return call.math.cast(exact, dtype);
+  std::vector<double> values = exact.reals();
+  const double step = call[2].number();
+  for (size_t i = 1; i < values.size(); ++i) values[i] = rounded_to(dtype, values[i - 1] + step);
+  return call.math.cast(Value(Tensor(exact.shape, values)), dtype);
+}
+
+Value tile(OnnxCall& call) {
+  if (call.has(2)) fail("its form before opset 6 is not supported");
+  return call.apply(Repeat{call[1].integers()});
 }
 
 Value shape(OnnxCall& call) {
@@ -118,7 +135,7 @@ Value pad(OnnxCall& call) {
   const auto found = std::find(kModes.begin(), kModes.end(), mode);
   if (found == kModes.end()) fail("mode '{}' is not supported", mode);
   const size_t rank = call[0].shape.size();
-  const Shape pads = required(call, "pads", 1);
+  const Shape pads = required(call, call.opset < 2 && call.attribute("pads") == nullptr ? "paddings" : "pads", 1);
   const Shape axes = call.has(3) ? call[3].integers() : first_axes(rank);
   if (pads.size() != 2 * axes.size()) fail("it has {} pads for {} axes", pads.size(), axes.size());
   Pad op{Shape(rank), Shape(rank), static_cast<PadMode>(found - kModes.begin()),
@@ -218,7 +235,7 @@ Value scatter_elements(OnnxCall& call) {
 OnnxOperators onnx_shape_operators() {
   return {
       {"Concat",
-       [](OnnxCall& call) { return call.math.concat(call.all_inputs(), call.integer("axis")); }},
+       [](OnnxCall& call) { return call.math.concat(call.all_inputs(), call.opset < 4 ? call.integer("axis", 1) : call.integer("axis")); }},
       {"Constant", constant},
       {"ConstantOfShape", constant_of_shape},
       {"DepthToSpace", move_blocks<pixel_shuffle>},
@@ -228,7 +245,7 @@ OnnxOperators onnx_shape_operators() {
        [](OnnxCall& call) { return call.math.gather(call[0], call.integer("axis", 0), call[1]); }},
       {"GatherND", gather_nd},
       {"Pad", pad},
-      {"Range", [](OnnxCall& call) { return call.math.range(call[0], call[1], call[2]); }},
+      {"Range", range},
       {"Reshape", reshape},
       {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},
@@ -241,7 +258,7 @@ OnnxOperators onnx_shape_operators() {
        [](OnnxCall& call) {
          return call.apply(reshape_to(Algebra::squeezed(call[0].shape, call.integers("axes", 1))));
        }},
-      {"Tile", [](OnnxCall& call) { return call.apply(Repeat{call[1].integers()}); }},
+      {"Tile", tile},
       {"Transpose", transpose},
       {"Unsqueeze",
        [](OnnxCall& call) {

@@ -1,8 +1,5 @@
 #include "models/pt2/call.hpp"
 
-#include <cmath>
-
-#include "core/dtype.hpp"
 #include "loaders/pt2.hpp"
 
 namespace refcnn {
@@ -13,7 +10,7 @@ TensorId FxState::tensor_of(const FxArgument& argument) {
   if (argument.kind != FxArgument::kReference) fail("expected a tensor or a number");
   const auto found = names.find(argument.text);
   if (found == names.end()) {
-    fail("'{}' is undefined, or a result that is not supported, such as the indices of a maximum",
+    fail("'{}' is undefined, or a result that is not supported, such as complex numbers or the indices of a max pool",
          argument.text);
   }
   return found->second;
@@ -73,14 +70,18 @@ void AtenCall::require_all_understood() const {
 Value converted(AtenCall& call, const Value& x) {
   const FxTensor* result =
       call.node.outputs.empty() ? nullptr : call.state.recorded(call.node.outputs[0]);
-  if (result == nullptr) return x;
-  const DType dtype = pt2_dtype(result->dtype_code);
-  if (dtype == DType::kBool) return call.math.compare(Comparison::kNotEqual, x, Value::whole(0));
-  if (is_floating(dtype)) return call.math.as_real(x);
-  if (x.is_integer || !x.is_constant()) return call.math.as_integer(x);
-  // Positions are worked out in float32, and float64 can fall just short of a whole number.
-  const auto rounded = [](double v) { return std::abs(v) < 0x1p24 ? double(float(v)) : v; };
-  return call.math.as_integer(call.math.mapped(x, rounded));
+  return result == nullptr ? x : call.math.cast(x, pt2_dtype(result->dtype_code));
+}
+
+Value window_positions(Algebra& math, int64_t length, int64_t size, int64_t step, int64_t dilation) {
+  if (size < 1 || step < 1 || dilation < 1 || size - 1 > (length - 1) / dilation) {
+    fail("a window of {} does not fit an axis of {}", size, length);
+  }
+  const int64_t count = (length - 1 - (size - 1) * dilation) / step + 1;
+  math.spend(element_count(Shape{count, size}));
+  Shape positions;
+  for (int64_t i = 0; i < count * size; ++i) positions.push_back(i / size * step + i % size * dilation);
+  return Value::wholes({count, size}, positions);
 }
 
 }  // namespace refcnn

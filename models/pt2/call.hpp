@@ -38,6 +38,7 @@ class AtenCall {
   Value operator[](const std::string& name) { return state.value_of(at(name)); }
   Value operand(size_t position) { return state.value_of(at(position)); }
   Value self() { return operand(0); }
+  std::optional<Value> optional(const std::string& name) { return has(name) ? std::optional((*this)[name]) : std::nullopt; }
   std::vector<Value> values(const std::string& name);
   /// No elements where it is left out.
   Weight weight(const std::string& name) { return has(name) ? (*this)[name].weight() : Weight(); }
@@ -80,10 +81,15 @@ using AtenViews = std::map<std::string, std::vector<TensorId> (*)(AtenCall&)>;
 
 AtenOperators aten_layer_operators();
 AtenOperators aten_math_operators();
+AtenOperators aten_reductions();
 AtenOperators aten_shape_operators();
+AtenOperators aten_signal_operators();
 AtenViews aten_views();
 
 /// `x` as the type that the exporter recorded for the call's result.
 Value converted(AtenCall& call, const Value& x);
+
+/// For each of the windows that fit an axis, the positions in it: windows x `size`.
+Value window_positions(Algebra& math, int64_t length, int64_t size, int64_t step, int64_t dilation);
 
 }  // namespace refcnn

@@ -7,6 +7,8 @@
 #include "loaders/pt2.hpp"
 #include "models/pt2/call.hpp"
 #include "models/pt2/names.hpp"
+#include "models/pt2/complex.hpp"
+#include "models/pt2/sizes.hpp"
 
 namespace refcnn {
 namespace {
@@ -15,7 +17,9 @@ const AtenOperators& aten_operators() {
   static const AtenOperators all = [] {
     AtenOperators table = aten_layer_operators();
     table.merge(aten_math_operators());
+    table.merge(aten_reductions());
     table.merge(aten_shape_operators());
+    table.merge(aten_signal_operators());
     return table;
   }();
   return all;
@@ -89,16 +93,16 @@ class ProgramImporter {
 
   Graph run(const std::vector<Shape>& shapes) {
     const FxProgram& program = archive_.program;
-    require_exported_sizes(program, shapes);
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::string& name = program.inputs[i];
-      const bool integer = !is_floating(pt2_dtype(program.tensors.at(name).dtype_code));
-      define(name, state_.memory.fresh(state_.math.input(name, shapes[i], integer)));
+      const DType dtype = pt2_dtype(program.tensors.at(name).dtype_code);
+      define(name, state_.memory.fresh(state_.math.input(name, shapes[i], dtype)));
     }
     for (const auto& [name, key] : program.stored) {
       const Tensor* tensor = archive_.state_dict.find(key);
-      const Weight weight{tensor != nullptr ? *tensor : archive_.constants.at(key), key};
-      define(name, state_.memory.fresh(Value(weight), key));
+      Value value(Weight{tensor != nullptr ? *tensor : archive_.constants.at(key), key});
+      value.is_learned = tensor != nullptr;
+      define(name, state_.memory.fresh(value, key));
     }
     std::vector<std::vector<NodeId>> results;
     for (const FxNode& node : program.nodes) {
@@ -145,23 +149,23 @@ class ProgramImporter {
            shape_text(recorded->shape));
   }
 
-  Value with_recorded_type(const FxNode& node, size_t output, const Value& value, bool is_new) {
-    const FxTensor* recorded =
-        output < node.outputs.size() ? state_.recorded(node.outputs[output]) : nullptr;
+  /// What depends on an input or a weight is rounded only where the program asks for that.
+  Value with_recorded_type(const FxNode& node, size_t output, Value value) {
+    const FxTensor* recorded = output < node.outputs.size() ? state_.recorded(node.outputs[output]) : nullptr;
     if (recorded == nullptr) return value;
     const DType dtype = pt2_dtype(recorded->dtype_code);
-    if (is_floating(dtype)) return state_.math.as_real(value);
-    if (value.is_constant()) return state_.math.as_integer(value);
-    if (is_new && dtype != DType::kBool) fail("integer arithmetic on data is not supported");
+    const bool narrows = value.is_real() && is_floating(dtype) && dtype_size(dtype) <= dtype_size(value.dtype);
+    if (!narrows || (value.is_constant() && !value.is_learned)) value = state_.math.cast(value, dtype);
+    value.is_literal = false;
     return value;
   }
 
-  std::vector<TensorId> compute(AtenCall& call, NodeId first) {
+  std::vector<TensorId> compute(AtenCall& call) {
     std::vector<Value> values = {aten_operators().at(call.node.op)(call)};
     values.insert(values.end(), call.more_outputs.begin(), call.more_outputs.end());
     std::vector<TensorId> tensors;
     for (size_t i = 0; i < values.size(); ++i) {
-      Value value = with_recorded_type(call.node, i, values[i], values[i].node >= first);
+      Value value = with_recorded_type(call.node, i, values[i]);
       if (i == 0 && call.node.in_place) {
         state_.memory.write(tensors.emplace_back(state_.tensor_of(call.at(0))), std::move(value));
       } else {
@@ -178,7 +182,7 @@ class ProgramImporter {
     AtenCall call(state_, node);
     const auto view = views().find(node.op);
     std::vector<TensorId> tensors =
-        view != views().end() ? view->second(call) : compute(call, first);
+        view != views().end() ? view->second(call) : compute(call);
     call.require_all_understood();
     for (size_t i = 0; i < std::min(tensors.size(), node.outputs.size()); ++i) {
       require_recorded_shape(node.outputs[i], state_.memory.read(tensors[i]).shape);
@@ -208,6 +212,7 @@ std::shared_ptr<const Archive> open_archive(const Bytes& content, const std::fil
   const Zip zip(content, weights);
   if (!is_pt2(zip)) return nullptr;
   FxProgram program = read_fx_program(as_text(read_pt2_program(zip).view), limits);
+  split_complex_tensors(program);
   require_supported(program);
   read_pt2(zip, weights);
   read_pt2_constants(zip, constants);
@@ -223,16 +228,7 @@ std::optional<Network> import_pt2(const Bytes& content, const std::filesystem::p
                                   const Limits& limits) {
   const std::shared_ptr<const Archive> archive = open_archive(content, path, limits);
   if (archive == nullptr) return std::nullopt;
-  Network network{.source = "pt2", .checkpoint = archive->state_dict};
-  for (const std::string& name : archive->program.inputs) {
-    const FxTensor& recorded = archive->program.tensors.at(name);
-    NetworkInput& input = network.inputs.emplace_back(NetworkInput{name, recorded.shape});
-    within("input '" + name + "'", [&] { element_count(input.shape); });
-    for (const std::string& expression : recorded.expressions)
-      input.free.push_back(!expression.empty());
-    if (!input.free.empty() && takes_one(archive->program, recorded.expressions[0]))
-      input.shape[0] = 1;
-  }
+  Network network{.source = "pt2", .inputs = exported_inputs(archive->program), .checkpoint = archive->state_dict};
   network.build = [archive](const std::vector<Shape>& shapes) {
     return ProgramImporter(*archive).run(shapes);
   };

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "graph/shapes.hpp"
-#include "loaders/pt2.hpp"
 #include "models/pt2/call.hpp"
 
 namespace refcnn {
@@ -32,7 +31,7 @@ Value conv(AtenCall& call) {
 
 Value linear(AtenCall& call) {
   const Value weight = call["weight"];
-  const std::optional<Value> bias = call.has("bias") ? std::optional(call["bias"]) : std::nullopt;
+  const std::optional<Value> bias = call.optional("bias");
   if (weight.is_constant() && (!bias || bias->is_constant())) {
     return call.apply(Linear{weight.weight(), call.weight("bias")});
   }
@@ -46,21 +45,49 @@ Value addmm(AtenCall& call) {
                         call.real("beta", 1));
 }
 
+/// A row that is masked throughout gives zeros.
+Value safe_softmax(Algebra& math, const Value& x, int64_t axis) {
+  const Value largest = math.apply(Reduce{Reduce::kMax, {axis}, true}, {x});
+  const Value masked = math.compare(Compare::kEqual, largest, Value::real(-HUGE_VAL));
+  return math.where(masked, Value::real(0), math.apply(Softmax{Softmax::kPlain, axis}, {x}));
+}
+
 Value attention(AtenCall& call) {
-  if (call.real("dropout_p", 0) != 0 || call.flag("is_causal") || call.flag("enable_gqa")) {
-    fail("dropout, a causal mask and grouped queries are not supported");
+  if (call.real("dropout_p", 0) != 0 || call.flag("enable_gqa")) {
+    fail("dropout and grouped queries are not supported");
   }
   Algebra& math = call.math;
   const Value query = call.self();
   const double scale = call.real("scale", 1 / std::sqrt(double(query.size(-1))));
-  Value scores = math.scaled(math.matmul(query, math.transpose(call["key"], -1, -2)), scale);
-  if (call.has("attn_mask")) {
-    const Value mask = call["attn_mask"];
-    const FxTensor* recorded = call.state.recorded(call.at("attn_mask").text);
-    const bool boolean = recorded != nullptr && pt2_dtype(recorded->dtype_code) == DType::kBool;
-    scores = math.add(scores, boolean ? math.unary(Unary::kLog, mask) : mask);
+  const Value scores = math.scaled(math.matmul(query, math.transpose(call["key"], -1, -2)), scale);
+  std::optional<Value> mask = call.optional("attn_mask");
+  if (call.flag("is_causal")) {
+    const auto positions = [&](int64_t axis) { return math.range(Value::whole(0), Value::whole(scores.size(axis)), Value::whole(1)); };
+    mask = math.compare(Compare::kGreaterEqual, math.reshape(positions(-2), {-1, 1}), positions(-1));
   }
-  return math.matmul(math.apply(Softmax{Softmax::kPlain, -1}, {scores}), call["value"]);
+  if (!mask) return math.matmul(math.apply(Softmax{Softmax::kPlain, -1}, {scores}), call["value"]);
+  if (!mask->is_real()) mask = math.promoted(math.where(*mask, Value::real(0), Value::real(-HUGE_VAL)), scores.dtype);
+  return math.matmul(safe_softmax(math, math.add(scores, *mask), -1), call["value"]);
+}
+
+Value einsum(AtenCall& call) {
+  call.find("path");  // Only the order in which to multiply.
+  return call.math.einsum(call.text("equation", ""), call.values("tensors"));
+}
+
+Value im2col(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value input = call.self();
+  const auto pair = [&](const char* name) { return per_spatial_axis(call.integers(name), {1, 1, 1, 1}, name); };
+  const Shape kernel = pair("kernel_size"), stride = pair("stride"), dilation = pair("dilation"), padding = pair("padding");
+  Value x = input.rank() == 3 ? math.reshape(input, Algebra::unsqueezed(input.shape, {0})) : input;
+  if (padding != Shape{0, 0}) x = math.apply(Pad{padding, padding}, {x});
+  for (const int64_t i : {1, 0}) {
+    x = math.gather(x, 2 + i, window_positions(math, x.size(2 + i), kernel[i], stride[i], dilation[i]));
+  }
+  x = math.permute(x, {0, 1, 3, 5, 2, 4});
+  const int64_t windows = x.size(4) * x.size(5);
+  return math.reshape(x, input.rank() == 3 ? Shape{-1, windows} : Shape{0, -1, windows});
 }
 
 /// All axes but one.
@@ -122,7 +149,7 @@ Value rms_norm(AtenCall& call) {
   std::iota(axes.begin(), axes.end(), -std::ssize(axes));
   const Value x = call.self(),
               mean = math.apply(Reduce{Reduce::kMean, axes, true}, {math.mul(x, x)});
-  const double eps = call.real("eps", std::numeric_limits<float>::epsilon());
+  const double eps = call.real("eps", x.dtype == DType::kFloat64 ? 0x1p-52 : 0x1p-23);
   const Value result = math.mul(x, math.unary(Unary::kRsqrt, math.shifted(mean, eps)));
   return call.has("weight") ? math.mul(result, call["weight"]) : result;
 }
@@ -145,8 +172,10 @@ int64_t spatial_axes(const AtenCall& call) {
 /// PyTorch's pools also take a tensor without its batch axis.
 Value pooled(AtenCall& call, const Op& op) {
   const Value x = call.self();
-  if (x.rank() != spatial_axes(call) + 1) return call.apply(op);
-  const Value y = call.math.apply(op, {call.math.reshape(x, Algebra::unsqueezed(x.shape, {1}))});
+  const bool picks = call.node.op.find("max") != std::string::npos;
+  const auto pool = [&](const Value& maps) { return picks ? call.math.picking(op, maps) : call.math.apply(op, {maps}); };
+  if (x.rank() != spatial_axes(call) + 1) return pool(x);
+  const Value y = pool(call.math.reshape(x, Algebra::unsqueezed(x.shape, {1})));
   return call.math.reshape(y, Algebra::squeezed(y.shape, Shape{1}));
 }
 
@@ -185,13 +214,14 @@ Value upsample(AtenCall& call) {
   }
   const Shape size = call.integers("output_size");
   if (op.scale_factor.empty()) op.size = size;
-  return call.apply(op);
+  follow_torch_shortcuts(op, call.self().shape);
+  return op.mode == Resize::Mode::kNearest ? call.math.picking(op, call.self()) : call.apply(op);
 }
 
 Value pad(AtenCall& call) {
   const std::string& name = call.node.op;
   const std::string mode = name == "pad" ? call.text("mode", "constant") : name;
-  Pad op{.value = call.real("value", 0)};
+  Pad op{.value = call.has("value") ? call.math.element_of(call.self(), call["value"]).number() : 0};
   if (mode.starts_with("reflect")) {
     op.mode = PadMode::kReflect;
   } else if (mode.starts_with("replica")) {
@@ -208,7 +238,17 @@ Value pad(AtenCall& call) {
     op.before.push_back(amounts[end - 2]);
     op.after.push_back(amounts[end - 1]);
   }
-  return call.apply(op);
+  const bool crops = std::any_of(amounts.begin(), amounts.end(), [](int64_t amount) { return amount < 0; });
+  if (!crops || op.mode == PadMode::kConstant || op.mode == PadMode::kCircular) return call.apply(op);
+  // These modes copy from the whole input, with the part that is cropped.
+  Pad crop{op.before, op.after};
+  for (Shape* side : {&crop.before, &crop.after}) {
+    for (int64_t& amount : *side) amount = std::min<int64_t>(amount, 0);
+  }
+  for (Shape* side : {&op.before, &op.after}) {
+    for (int64_t& amount : *side) amount = std::max<int64_t>(amount, 0);
+  }
+  return call.math.apply(crop, {call.apply(op)});
 }
 
 template <auto shuffle, auto... order>
@@ -224,6 +264,7 @@ AtenOperators aten_layer_operators() {
       {"_batch_norm_no_update", batch_norm},
       {"_native_batch_norm_legit", batch_norm},
       {"_native_batch_norm_legit_no_training", batch_norm},
+      {"_safe_softmax", [](AtenCall& call) { return safe_softmax(call.math, call.self(), call.integer("dim")); }},
       {"_upsample_bicubic2d_aa", upsample},
       {"_upsample_bilinear2d_aa", upsample},
       {"_weight_norm", weight_norm},
@@ -235,7 +276,9 @@ AtenOperators aten_layer_operators() {
       {"constant_pad_nd", pad},
       {"convolution", conv},
       {"dot", matmul},
+      {"einsum", einsum},
       {"group_norm", group_norm},
+      {"im2col", im2col},
       {"instance_norm",
        [](AtenCall& call) {
          return call.flag("use_input_stats") ? instance_norm(call) : batch_norm(call);

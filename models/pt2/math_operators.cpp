@@ -1,8 +1,7 @@
-// ATen's activations, arithmetic and reductions, and Python's arithmetic on sizes.
+// ATen's elementwise operators, and Python's arithmetic on sizes.
 #include <cmath>
-#include <numbers>
 
-#include "loaders/pt2.hpp"
+#include "core/dtype.hpp"
 #include "models/pt2/call.hpp"
 
 namespace refcnn {
@@ -10,62 +9,115 @@ namespace {
 
 template <Unary::Kind kKind>
 Value unary(AtenCall& call) {
-  return call.apply(make_unary(kKind));
+  return call.math.unary(kKind, call.self());
 }
 
 template <Binary::Kind kKind>
 Value binary(AtenCall& call) {
-  return call.math.binary(kKind, call.self(),
-                          call.math.scaled(call.operand(1), call.real("alpha", 1)));
+  return call.math.binary(kKind, call.self(), call.operand(1));
 }
 
-template <Comparison kComparison>
+/// `x` times the argument of that name, which keeps an integer one.
+Value times(AtenCall& call, const Value& x, const std::string& factor) {
+  return call.real(factor, 1) == 1 ? x : call.math.mul(x, call[factor]);
+}
+
+template <Binary::Kind kKind>
+Value add(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value a = call.self(), b = call.operand(1);
+  if (call.real("alpha", 1) == 1) return math.binary(kKind, a, b);
+  return math.binary(kKind, a, times(call, math.promoted(b, common_type(a, b)), "alpha"));
+}
+
+template <Compare::Kind kKind>
 Value compare(AtenCall& call) {
-  return call.math.compare(kComparison, call.self(), call.operand(1));
+  return call.math.compare(kKind, call.self(), call.operand(1));
 }
 
-Value floor_divide(AtenCall& call) {
-  return call.math.unary(Unary::kFloor, binary<Binary::kDiv>(call));
-}
-Value remainder(AtenCall& call) { return call.math.remainder(call.self(), call.operand(1)); }
-Value power(AtenCall& call) { return call.math.power(call.self(), call.operand(1)); }
-Value logical_not(AtenCall& call) {
-  return call.math.compare(Comparison::kEqual, call.self(), Value::whole(0));
-}
-Value whole_part(AtenCall& call) { return call.math.as_integer(call.self()); }
-
-/// On booleans only: the bitwise operators also take other integers.
 template <Binary::Kind kKind>
 Value logical(AtenCall& call) {
-  const auto truth = [&](const Value& x) {
-    return call.math.compare(Comparison::kNotEqual, x, Value::whole(0));
-  };
-  return call.math.binary(kKind, truth(call.self()), truth(call.operand(1)));
+  Algebra& math = call.math;
+  const Value a = math.cast(call.self(), DType::kBool);
+  return math.binary(kKind, a, math.cast(call.operand(1), DType::kBool));
 }
 
-template <Value (*function)(AtenCall&)>
-Value bitwise(AtenCall& call) {
-  const FxTensor* recorded = call.state.recorded(call.at(0).text);
-  if (recorded == nullptr || pt2_dtype(recorded->dtype_code) != DType::kBool) {
-    fail("it is supported only on booleans");
+Value logical_not(AtenCall& call) { return call.math.logical_not(call.self()); }
+
+template <bool kLeftwards>
+Value shift(AtenCall& call) {
+  const Value x = call.self(), bits = call.operand(1);
+  return call.math.shift_bits(call.math.promoted(x, common_type(x, bits)), bits, kLeftwards);
+}
+
+/// Python's rounding of a size, which gives an int.
+template <Unary::Kind kKind>
+Value whole_number(AtenCall& call) {
+  return call.math.cast(unary<kKind>(call), DType::kInt64);
+}
+
+Value power(AtenCall& call) {
+  const Value x = call.self(), exponent = call.operand(1);
+  // These differ from the general power at -0 and at minus infinity.
+  if (exponent.is_literal && std::abs(exponent.number()) == 0.5) {
+    return call.math.unary(exponent.number() > 0 ? Unary::kSqrt : Unary::kRsqrt, x);
   }
-  return function(call);
+  return call.math.power(x, exponent);
 }
 
 Value divide(AtenCall& call) {
+  Algebra& math = call.math;
   const std::string mode = call.text("rounding_mode", "");
-  if (mode == "floor") return floor_divide(call);
-  const Value quotient = binary<Binary::kDiv>(call);
-  return mode.empty() ? quotient : call.math.truncated(quotient);
+  if (mode == "floor") return binary<Binary::kFloorDiv>(call);
+  if (mode.empty()) return math.div(call.self(), call.operand(1));
+  return math.unary(Unary::kTrunc, binary<Binary::kDiv>(call));
 }
 
-Value clamp(AtenCall& call) {
-  const Value low = call.has("min") ? call["min"] : Value::real(-HUGE_VAL);
-  const Value high = call.has("max") ? call["max"] : Value::real(HUGE_VAL);
-  if (low.is_constant() && high.is_constant() && low.rank() + high.rank() == 0) {
-    return call.apply(clamp_between(low.number(), high.number()));
-  }
-  return call.math.binary(Binary::kMin, call.math.binary(Binary::kMax, call.self(), low), high);
+Value round(AtenCall& call) {
+  Algebra& math = call.math;
+  const double decimals = call.real("decimals", 0);
+  if (decimals == 0) return unary<Unary::kRound>(call);
+  const Value factor = Value::real(std::pow(10, std::abs(decimals)));
+  const Value steps = math.binary(decimals > 0 ? Binary::kMul : Binary::kDiv, call.self(), factor);
+  return math.binary(decimals > 0 ? Binary::kDiv : Binary::kMul, math.unary(Unary::kRound, steps), factor);
+}
+
+Value clamp(AtenCall& call) { return call.math.clamp(call.self(), call.optional("min"), call.optional("max")); }
+
+Value hardtanh(AtenCall& call) {
+  const Value x = call.self();
+  const auto bound = [&](const char* name, int64_t usual) { return call.math.element_of(x, call.optional(name).value_or(Value::whole(usual))); };
+  return call.math.clamp(x, bound("min_val", -1), bound("max_val", 1));
+}
+
+/// hardshrink and softshrink.
+Value shrink(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value x = call.self(), bound = Value::real(call.real("lambd", 0.5));
+  const Value small = math.compare(Compare::kLessEqual, math.unary(Unary::kAbs, x), bound);
+  return math.where(small, Value::real(0), call.node.op == "hardshrink" ? x : math.sub(x, math.mul(math.sign(x), bound)));
+}
+
+Value is_finite(AtenCall& call) {
+  Algebra& math = call.math;
+  return math.compare(Compare::kLess, math.unary(Unary::kAbs, math.as_real(call.self())), Value::real(HUGE_VAL));
+}
+
+Value nan_to_num(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value x = call.self();
+  const double nan = call.real("nan", 0), greatest = x.is_real() ? float_layout(x.dtype).greatest : 0;
+  const double above = call.real("posinf", greatest), below = call.real("neginf", -greatest);
+  if (!x.is_real()) return x;
+  const auto replaced = [&](const Value& found, double number, const Value& rest) { return math.where(found, math.element_of(x, Value::real(number)), rest); };
+  Value y = replaced(math.is_nan(x), nan, x);
+  y = replaced(math.compare(Compare::kEqual, x, Value::real(HUGE_VAL)), above, y);
+  return replaced(math.compare(Compare::kEqual, x, Value::real(-HUGE_VAL)), below, y);
+}
+
+Value masked_fill(AtenCall& call) {
+  const Value x = call.self();
+  return call.math.where(call["mask"], call.math.element_of(x, call["value"]), x);
 }
 
 Value elu(AtenCall& call) {
@@ -99,217 +151,125 @@ Value log_sigmoid(AtenCall& call) {
 }
 
 Value threshold(AtenCall& call) {
-  const Value low = call.math.compare(Comparison::kLessEqual, call.self(), call["threshold"]);
-  return call.math.where(low, call["value"], call.self());
-}
-
-Value sign(AtenCall& call) {
-  const Value x = call.self(), zero = Value::whole(0);
-  const Value positive = call.math.compare(Comparison::kGreater, x, zero);
-  return call.math.sub(positive, call.math.compare(Comparison::kLess, x, zero));
+  Algebra& math = call.math;
+  const Value x = call.self(), low = math.compare(Compare::kLessEqual, x, math.element_of(x, call["threshold"]));
+  return math.where(low, math.element_of(x, call["value"]), x);
 }
 
 Value add_product(AtenCall& call) {
-  const Value product = call.math.mul(call["tensor1"], call["tensor2"]);
-  return call.math.add(call.self(), call.math.scaled(product, call.real("value", 1)));
-}
-
-template <Softmax::Kind kKind>
-Value softmax(AtenCall& call) {
-  return call.apply(Softmax{kKind, call.integer("dim")});
-}
-
-Value reduced(AtenCall& call, Reduce::Kind kind, const Value& x) {
-  return call.math.apply(Reduce{kind, call.integers("dim"), call.flag("keepdim")}, {x});
-}
-
-template <Reduce::Kind kKind>
-Value reduce(AtenCall& call) {
-  return reduced(call, kKind, call.self());
-}
-
-template <Reduce::Kind kReduce, Binary::Kind kBinary>
-Value extreme(AtenCall& call) {
-  return call.has("other") ? binary<kBinary>(call) : reduce<kReduce>(call);
-}
-
-/// var, std, var_mean and std_mean.
-Value spread(AtenCall& call) {
-  Algebra& math = call.math;
-  const Value x = call.self(), mean = call.apply(Reduce{Reduce::kMean, call.integers("dim"), true});
-  if (x.size() == 0) fail("its input is empty");
-  const Value centred = math.sub(x, mean);
-  const double count = double(x.size()) / double(mean.size());
-  const double correction = call.real("correction", call.flag("unbiased", true) ? 1 : 0);
-  const Value variance = math.scaled(reduced(call, Reduce::kMean, math.mul(centred, centred)),
-                                     count / std::max(count - correction, 0.0));
-  if (call.node.op.ends_with("_mean")) call.more_outputs = {math.reshape(mean, variance.shape)};
-  return call.node.op.starts_with("std") ? math.unary(Unary::kSqrt, variance) : variance;
-}
-
-/// A product with a triangle of ones.
-Value cumulative_sum(AtenCall& call) {
-  Algebra& math = call.math;
-  const int64_t axis = call.integer("dim");
-  const Value steps =
-      math.range(Value::whole(0), Value::whole(call.self().size(axis)), Value::whole(1));
-  const Value triangle = math.compare(Comparison::kLessEqual, math.reshape(steps, {-1, 1}), steps);
-  return math.transpose(math.matmul(math.transpose(call.self(), axis, -1), math.as_real(triangle)),
-                        axis, -1);
-}
-
-Value norm(AtenCall& call) {
-  Algebra& math = call.math;
-  const double order = call.real("ord", call.real("p", 2));
-  if (order == 2) return reduce<Reduce::kL2>(call);
-  if (order == 0) fail("the norm of order 0 is not supported");
-  const Value size = math.unary(Unary::kAbs, call.self());
-  if (std::isinf(order)) return reduced(call, order > 0 ? Reduce::kMax : Reduce::kMin, size);
-  if (order == 1) return reduced(call, Reduce::kSum, size);
-  const Value total = reduced(call, Reduce::kSum, math.power(size, Value::real(order)));
-  return math.power(total, Value::real(1 / order));
+  return call.math.add(call.self(), call.math.mul(times(call, call["tensor1"], "value"), call["tensor2"]));
 }
 
 }  // namespace
 
 AtenOperators aten_math_operators() {
-  using C = Comparison;
+  using C = Compare;
   AtenOperators table = {
-      {"__and__", bitwise<logical<Binary::kMin>>},
-      {"__or__", bitwise<logical<Binary::kMax>>},
-      {"_log_softmax", softmax<Softmax::kLog>},
-      {"_softmax", softmax<Softmax::kPlain>},
+      {"__and__", binary<Binary::kAnd>},
+      {"__lshift__", shift<true>},
+      {"__or__", binary<Binary::kOr>},
+      {"__rshift__", shift<false>},
+      {"__xor__", binary<Binary::kXor>},
       {"abs", unary<Unary::kAbs>},
-      {"add", binary<Binary::kAdd>},
+      {"add", add<Binary::kAdd>},
       {"addcmul", add_product},
-      {"amax", reduce<Reduce::kMax>},
-      {"amin", reduce<Reduce::kMin>},
-      {"bitwise_and", bitwise<logical<Binary::kMin>>},
-      {"bitwise_not", bitwise<logical_not>},
-      {"bitwise_or", bitwise<logical<Binary::kMax>>},
+      {"bitwise_and", binary<Binary::kAnd>},
+      {"bitwise_left_shift", shift<true>},
+      {"bitwise_not", [](AtenCall& call) { return call.math.bitwise_not(call.self()); }},
+      {"bitwise_or", binary<Binary::kOr>},
+      {"bitwise_right_shift", shift<false>},
+      {"bitwise_xor", binary<Binary::kXor>},
       {"ceil", unary<Unary::kCeil>},
       {"celu", [](AtenCall& call) { return call.math.celu(call.self(), call.real("alpha", 1)); }},
       {"clamp", clamp},
       {"clamp_max", clamp},
       {"clamp_min", clamp},
       {"clip", clamp},
-      {"cos",
-       [](AtenCall& call) {
-         return call.math.mapped(call.self(), [](double x) { return std::cos(x); });
-       }},
-      {"cumsum", cumulative_sum},
+      {"cos", unary<Unary::kCos>},
       {"div", divide},
       {"elu", elu},
       {"eq", compare<C::kEqual>},
       {"erf", unary<Unary::kErf>},
       {"exp", unary<Unary::kExp>},
-      {"expm1", [](AtenCall& call) { return call.math.shifted(unary<Unary::kExp>(call), -1); }},
+      {"expm1", unary<Unary::kExpm1>},
       {"floor", unary<Unary::kFloor>},
-      {"floor_divide", floor_divide},
-      {"fmod", [](AtenCall& call) { return call.math.fmod(call.self(), call.operand(1)); }},
+      {"floor_divide", binary<Binary::kFloorDiv>},
+      {"fmod", binary<Binary::kFmod>},
       {"ge", compare<C::kGreaterEqual>},
       {"gelu", gelu},
       {"glu", glu},
       {"gt", compare<C::kGreater>},
+      {"hardshrink", shrink},
       {"hardsigmoid", unary<Unary::kHardSigmoid>},
       {"hardswish", unary<Unary::kHardSwish>},
-      {"hardtanh",
-       [](AtenCall& call) {
-         return call.apply(clamp_between(call.real("min_val", -1), call.real("max_val", 1)));
-       }},
+      {"hardtanh", hardtanh},
+      {"isfinite", is_finite},
+      {"isinf", [](AtenCall& call) { return call.math.is_infinite(call.self()); }},
+      {"isnan", [](AtenCall& call) { return call.math.is_nan(call.self()); }},
       {"le", compare<C::kLessEqual>},
       {"leaky_relu",
        [](AtenCall& call) {
          return call.apply(Unary{Unary::kLeakyRelu, call.real("negative_slope", 0.01)});
        }},
-      {"linalg_vector_norm", norm},
       {"log", unary<Unary::kLog>},
-      {"log10",
-       [](AtenCall& call) {
-         return call.math.scaled(unary<Unary::kLog>(call), std::numbers::log10e);
-       }},
-      {"log1p",
-       [](AtenCall& call) {
-         return call.math.unary(Unary::kLog, call.math.shifted(call.self(), 1));
-       }},
-      {"log2",
-       [](AtenCall& call) {
-         return call.math.scaled(unary<Unary::kLog>(call), std::numbers::log2e);
-       }},
+      {"log10", unary<Unary::kLog10>},
+      {"log1p", unary<Unary::kLog1p>},
+      {"log2", unary<Unary::kLog2>},
       {"log_sigmoid", log_sigmoid},
-      {"log_softmax", softmax<Softmax::kLog>},
-      {"logical_and", logical<Binary::kMin>},
+      {"logical_and", logical<Binary::kAnd>},
       {"logical_not", logical_not},
-      {"logical_or", logical<Binary::kMax>},
+      {"logical_or", logical<Binary::kOr>},
+      {"logical_xor", logical<Binary::kXor>},
       {"lt", compare<C::kLess>},
-      {"masked_fill",
-       [](AtenCall& call) { return call.math.where(call["mask"], call["value"], call.self()); }},
-      {"max", extreme<Reduce::kMax, Binary::kMax>},
+      {"masked_fill", masked_fill},
       {"maximum", binary<Binary::kMax>},
-      {"mean", reduce<Reduce::kMean>},
-      {"min", extreme<Reduce::kMin, Binary::kMin>},
       {"minimum", binary<Binary::kMin>},
       {"mish", unary<Unary::kMish>},
       {"mul", binary<Binary::kMul>},
+      {"nan_to_num", nan_to_num},
       {"ne", compare<C::kNotEqual>},
       {"neg", unary<Unary::kNeg>},
-      {"norm", norm},
       {"pow", power},
       {"reciprocal", unary<Unary::kReciprocal>},
       {"relu", unary<Unary::kRelu>},
       {"relu6", unary<Unary::kRelu6>},
-      {"remainder", remainder},
-      {"round",
-       [](AtenCall& call) {
-         return call.math.mapped(call.self(), [](double x) { return std::nearbyint(x); });
-       }},
+      {"remainder", binary<Binary::kRemainder>},
+      {"round", round},
       {"rsqrt", unary<Unary::kRsqrt>},
-      {"rsub",
-       [](AtenCall& call) {
-         return call.math.sub(call.operand(1),
-                              call.math.scaled(call.self(), call.real("alpha", 1)));
-       }},
+      {"rsub", [](AtenCall& call) { return call.math.sub(call.operand(1), times(call, call.self(), "alpha")); }},
       {"selu", unary<Unary::kSelu>},
       {"sigmoid", unary<Unary::kSigmoid>},
-      {"sign", sign},
+      {"sign", [](AtenCall& call) { return call.math.sign(call.self()); }},
       {"silu", unary<Unary::kSilu>},
-      {"sin",
-       [](AtenCall& call) {
-         return call.math.mapped(call.self(), [](double x) { return std::sin(x); });
-       }},
-      {"softmax", softmax<Softmax::kPlain>},
+      {"sin", unary<Unary::kSin>},
       {"softplus",
        [](AtenCall& call) {
          return call.apply(
              Unary{Unary::kSoftplus, call.real("beta", 1), call.real("threshold", 20)});
        }},
+      {"softshrink", shrink},
       {"sqrt", unary<Unary::kSqrt>},
       {"square", [](AtenCall& call) { return call.math.mul(call.self(), call.self()); }},
-      {"std", spread},
-      {"std_mean", spread},
-      {"sub", binary<Binary::kSub>},
-      {"sum", reduce<Reduce::kSum>},
+      {"sub", add<Binary::kSub>},
       {"tanh", unary<Unary::kTanh>},
       {"threshold", threshold},
       {"true_divide", divide},
-      {"trunc", [](AtenCall& call) { return call.math.truncated(call.self()); }},
-      {"var", spread},
-      {"var_mean", spread},
+      {"trunc", unary<Unary::kTrunc>},
       {"where",
        [](AtenCall& call) {
          return call.math.where(call.self(), call.operand(1), call.operand(2));
        }},
       // Sizes, in a program with dynamic shapes.
-      {"math.ceil", unary<Unary::kCeil>},
-      {"math.floor", unary<Unary::kFloor>},
-      {"math.trunc", whole_part},
-      {"operator.and_", logical<Binary::kMin>},
-      {"operator.floordiv", floor_divide},
-      {"operator.mod", remainder},
-      {"operator.or_", logical<Binary::kMax>},
+      {"math.ceil", whole_number<Unary::kCeil>},
+      {"math.floor", whole_number<Unary::kFloor>},
+      {"math.trunc", whole_number<Unary::kTrunc>},
+      {"operator.and_", binary<Binary::kAnd>},
+      {"operator.floordiv", binary<Binary::kFloorDiv>},
+      {"operator.mod", binary<Binary::kRemainder>},
+      {"operator.or_", binary<Binary::kOr>},
       {"operator.truediv", divide},
-      {"torch.sym_float", unary<Unary::kIdentity>},
-      {"torch.sym_int", whole_part},
+      {"torch.sym_float", [](AtenCall& call) { return call.math.as_real(call.self()); }},
+      {"torch.sym_int", whole_number<Unary::kTrunc>},
       {"torch.sym_max", binary<Binary::kMax>},
       {"torch.sym_min", binary<Binary::kMin>},
       {"torch.sym_not", logical_not},

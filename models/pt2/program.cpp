@@ -2,7 +2,6 @@
 #include "models/pt2/program.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 
 #include "core/fail.hpp"
@@ -136,6 +135,9 @@ class ProgramReader {
           least != nullptr ? least->integer() : 0,
           most != nullptr ? most->integer() : std::numeric_limits<int64_t>::max()};
     }
+    if (const JsonValue* guards = json.find("guards_code")) {
+      for (const JsonValue& guard : guards->list()) program_.guards.push_back(guard.text());
+    }
     return std::move(program_);
   }
 
@@ -219,60 +221,11 @@ class ProgramReader {
   int64_t count_ = 0, scopes_ = 0;
 };
 
-/// What follows `opening` in `text`, up to `closing`.
-std::string_view between(std::string_view text, std::string_view opening, char closing) {
-  const size_t start = text.find(opening);
-  if (start == text.npos) return {};
-  text.remove_prefix(start + opening.size());
-  return text.substr(0, text.find(closing));
-}
-
-void require_exported_size(const FxProgram& program, const std::string& expression, int64_t example,
-                           int64_t size, std::map<std::string, int64_t>& symbols) {
-  // An input's size is a symbol times a factor plus an offset.
-  const std::string_view factor_text = between(expression, "Mul(Integer(", ')');
-  int64_t factor = 1;
-  std::from_chars(factor_text.data(), factor_text.data() + factor_text.size(), factor);
-  if (factor > 1 && size % factor != example % factor) {
-    fail("it was exported for sizes that differ from {} by a multiple of {}", example, factor);
-  }
-  if (symbols.try_emplace(expression, size).first->second != size) {
-    fail("it was exported with the same size as another axis, which is {}", symbols[expression]);
-  }
-  const auto range = program.ranges.find(std::string(between(expression, "Symbol('", '\'')));
-  if (!expression.starts_with("Symbol(") || range == program.ranges.end()) return;
-  const auto [least, most] = range->second;
-  // The exporter assumes 2 or more of every free size, and PyTorch itself lets 1 pass.
-  if (least > 2 && size < least) fail("it was exported for at least {}", least);
-  if (size > most) fail("it was exported for at most {}", most);
-}
-
 }  // namespace
 
 FxProgram read_fx_program(std::string_view json, const Limits& limits) {
   return within("the exported program",
                 [&] { return ProgramReader(limits).read(JsonValue::parse(json, limits)); });
-}
-
-bool takes_one(const FxProgram& program, const std::string& expression) {
-  const auto range = program.ranges.find(std::string(between(expression, "Symbol('", '\'')));
-  return expression.starts_with("Symbol(") &&
-         (range == program.ranges.end() || range->second.first <= 2);
-}
-
-void require_exported_sizes(const FxProgram& program, const std::vector<Shape>& shapes) {
-  std::map<std::string, int64_t> symbols;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const FxTensor& input = program.tensors.at(program.inputs[i]);
-    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-      if (input.expressions[axis].empty()) continue;
-      within(fmt::format("axis {} of input '{}' is {}", axis, program.inputs[i], shapes[i][axis]),
-             [&] {
-               require_exported_size(program, input.expressions[axis], input.shape[axis],
-                                     shapes[i][axis], symbols);
-             });
-    }
-  }
 }
 
 }  // namespace refcnn

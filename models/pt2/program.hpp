@@ -65,14 +65,10 @@ struct FxProgram {
   std::map<std::string, FxTensor> tensors;
   /// The least and the greatest size that each symbol may have.
   std::map<std::string, std::pair<int64_t, int64_t>> ranges;
+  /// What the exporter assumed of the inputs, as Python expressions.
+  std::vector<std::string> guards;
 };
 
 FxProgram read_fx_program(std::string_view json, const Limits& limits);
-
-/// Whether a size with this expression is free, and may be 1.
-bool takes_one(const FxProgram& program, const std::string& expression);
-
-/// Throws where the sizes of the inputs break the constraints that they were exported with.
-void require_exported_sizes(const FxProgram& program, const std::vector<Shape>& shapes);
 
 }  // namespace refcnn

@@ -3,8 +3,8 @@
 
 #include "graph/geometry.hpp"
 #include "graph/shapes.hpp"
-#include "loaders/pt2.hpp"
 #include "models/pt2/call.hpp"
+#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -72,10 +72,8 @@ Value index(AtenCall& call) {
     if (item.kind != FxArgument::kNone) {
       if (indices.empty()) first = axis;
       if (axis != first + std::ssize(indices)) fail("indices on axes apart are not supported");
-      const FxTensor* recorded = call.state.recorded(item.text);
-      if (recorded != nullptr && dtype_size(pt2_dtype(recorded->dtype_code)) == 1)
-        fail("a mask as an index is not supported");
       indices.push_back(call.state.value_of(item));
+      if (dtype_size(indices.back().dtype) == 1) fail("a mask as an index is not supported");
     }
     ++axis;
   }
@@ -84,7 +82,7 @@ Value index(AtenCall& call) {
   Value merged = Value::whole(0);
   for (size_t i = 0; i < indices.size(); ++i) {
     const Value size = Value::whole(x.shape[first + i]);
-    merged = math.add(math.mul(merged, size), math.remainder(indices[i], size));
+    merged = math.add(math.mul(merged, size), math.binary(Binary::kRemainder, indices[i], size));
   }
   Shape shape = x.shape;
   shape.erase(shape.begin() + first + 1, shape.begin() + first + std::ssize(indices));
@@ -103,11 +101,11 @@ Value slice_scatter(AtenCall& call) {
   resolve(slice, {x.shape});
   for (const int64_t size : x.shape) call.math.spend(size);
   const Slice& op = std::get<Slice>(slice);
-  return call.math.scatter(x, op.dim, index_maps(op, x.shape)[op.dim], call["src"]);
+  return call.math.scatter(x, op.dim, index_maps(op, x.shape)[op.dim], call.math.promoted(call["src"], x.dtype));
 }
 
 Value select_scatter(AtenCall& call) {
-  const Value x = call.self(), update = call["src"];
+  const Value x = call.self(), update = call.math.promoted(call["src"], x.dtype);
   const int64_t axis = call.integer("dim");
   return call.math.scatter(x, axis, {resolve_axis(call.integer("index"), x.size(axis))},
                            call.math.reshape(update, Algebra::unsqueezed(update.shape, {axis})));
@@ -116,7 +114,7 @@ Value select_scatter(AtenCall& call) {
 Value overwrite(AtenCall& call) {
   const Shape shape = call.self().shape;
   if (element_count(shape) == 0) return call.self();
-  Value source = converted(call, call.operand(1));
+  Value source = call.math.element_of(call.self(), call.operand(1));
   if (source.rank() > std::ssize(shape)) {
     source =
         call.math.reshape(source, {source.shape.end() - std::ssize(shape), source.shape.end()});
@@ -130,8 +128,7 @@ Value filled(AtenCall& call) {
   call.at(0);
   const Shape shape = call.has("size") ? call.integers("size") : call.self().shape;
   const bool ones = op.find("ones") != std::string::npos;
-  return call.math.filled(shape,
-                          call.has("fill_value") ? call["fill_value"] : Value::whole(ones ? 1 : 0));
+  return call.math.filled(shape, converted(call, call.optional("fill_value").value_or(Value::whole(ones ? 1 : 0))));
 }
 
 Value arange(AtenCall& call) {
@@ -139,10 +136,29 @@ Value arange(AtenCall& call) {
                          call.has("step") ? call["step"] : Value::whole(1));
 }
 
+/// PyTorch steps inwards from both ends, in the result's own type.
 Value linspace(AtenCall& call) {
-  const double start = call["start"].number(), gaps = std::max(call["steps"].number() - 1, 1.0);
-  const Value steps = call.math.range(Value::whole(0), call["steps"], Value::whole(1));
-  return call.math.shifted(call.math.scaled(steps, (call["end"].number() - start) / gaps), start);
+  const Value first = converted(call, call["start"]);
+  const DType dtype = first.is_real() ? first.dtype : DType::kFloat64;
+  const double start = first.number(), end = converted(call, call["end"]).number();
+  const int64_t count = std::max<int64_t>(call.integer("steps"), 0);
+  const double step = rounded_to(dtype, rounded_to(dtype, end - start) / double(count - 1));
+  call.math.spend(count);
+  std::vector<double> values(count, start);
+  for (int64_t i = 1; i < count; ++i) {
+    values[i] = i < count / 2 ? start + step * double(i) : end - step * double(count - 1 - i);
+  }
+  return Value(Tensor({count}, std::move(values)));
+}
+
+/// tril and triu.
+Value triangle(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value x = call.self();
+  const auto positions = [&](int64_t axis) { return math.range(Value::whole(0), Value::whole(x.size(axis)), Value::whole(1)); };
+  const Value diagonals = math.sub(positions(-1), math.reshape(positions(-2), {-1, 1}));
+  const Value kept = math.compare(call.node.op == "tril" ? Compare::kLessEqual : Compare::kGreaterEqual, diagonals, Value::whole(call.integer("diagonal", 0)));
+  return math.where(kept, x, math.element_of(x, Value::whole(0)));
 }
 
 Value meshgrid(AtenCall& call) {
@@ -162,14 +178,24 @@ Value meshgrid(AtenCall& call) {
   return lines.front();
 }
 
-Value item(AtenCall& call) { return Value(call.math.reshape(call.self(), {}).weight()); }
+Value item(AtenCall& call) {
+  const Value x = call.self();
+  return x.is_real() ? Value::real(x.number()) : Value::whole(x.integer());
+}
+
+/// A model that is in a small float type throughout stays unrounded.
+Value copy_as(AtenCall& call) {
+  const FxTensor* before = call.state.recorded(call.at(0).text);
+  const bool same = before != nullptr && before->dtype_code == call.integer("dtype", before->dtype_code);
+  return same ? call.self() : converted(call, call.self());
+}
 
 }  // namespace
 
 AtenOperators aten_shape_operators() {
   AtenOperators table = {
       {"_local_scalar_dense", item},
-      {"_to_copy", [](AtenCall& call) { return converted(call, call.self()); }},
+      {"_to_copy", copy_as},
       {"_unsafe_index", index},
       {"arange", arange},
       {"cat", concat},
@@ -196,6 +222,8 @@ AtenOperators aten_shape_operators() {
       {"sym_size",
        [](AtenCall& call) { return Value::whole(call.self().size(call.integer("dim"))); }},
       {"tile", repeat},
+      {"tril", triangle},
+      {"triu", triangle},
       {"zero", filled},
   };
   for (const std::string name : {"empty", "full", "ones", "zeros"}) {

@@ -33,7 +33,11 @@ Reshape target_shape(AtenCall& call) {
   return reshape_to(shape);
 }
 
-Tensors view(AtenCall& call) { return viewed(call, target_shape(call)); }
+Tensors view(AtenCall& call) {
+  if (call.has("dtype")) fail("reading a tensor's bits as another type is not supported");
+  return viewed(call, target_shape(call));
+}
+
 Tensors reshape(AtenCall& call) { return viewed_if_possible(call, target_shape(call)); }
 
 Tensors flatten(AtenCall& call) {
@@ -175,6 +179,20 @@ Tensors expand(AtenCall& call) {
   return {memory.view(source, Repeat{repeats})};
 }
 
+/// Windows along one axis, whose elements go on a new last axis.
+Tensors unfold(AtenCall& call) {
+  Memory& memory = call.state.memory;
+  Shape shape = call.self().shape;
+  const int64_t axis = resolve_axis(call.integer("dimension"), shape.size());
+  const Value positions = window_positions(call.math, shape[axis], call.integer("size"), call.integer("step"), 1);
+  shape.insert(shape.erase(shape.begin() + axis), positions.shape.begin(), positions.shape.end());
+  Shape order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + axis + 1, order.begin() + axis + 2, order.end());
+  const TensorId picked = memory.view(base(call), IndexSelect{axis, positions.integers()});
+  return {memory.view(memory.view(picked, reshape_to(shape)), Permute{order})};
+}
+
 /// to, type_as and contiguous give their argument itself where it needs no change.
 Tensors convert(AtenCall& call) {
   const FxTensor* before = call.state.recorded(call.at(0).text);
@@ -255,6 +273,7 @@ AtenViews aten_views() {
       {"type_as", convert},
       {"unbind", unbind},
       {"unflatten", unflatten},
+      {"unfold", unfold},
       {"unsqueeze", unsqueeze},
       {"view", view},
       {"view_as", view},

@@ -52,6 +52,17 @@ TEST_CASE("random graphs of every op give the reference's answer, in float and i
   }
 }
 
+TEST_CASE("integers, booleans, pools and resizes give the reference's answer") {
+  for (unsigned seed = 0; seed < seeds(48); ++seed) {
+    const TemporaryFolder folder;
+    const Graph graph = seed % 6 == 0 ? random_resamplings(seed / 6) : random_typed_graph(seed);
+    write(folder, graph, {"net"});
+    INFO("seed ", seed, ": ", describe(graph));
+    CHECK(output_of(folder, kCompile + "net.c test_net.c -lm -o test && ./test") ==
+          "net: passed\n");
+  }
+}
+
 TEST_CASE("a self-test fails when the code is wrong") {
   const TemporaryFolder folder;
   write(folder, small_network(), {});

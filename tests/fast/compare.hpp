@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/bytes.hpp"
 #include "fast/plan.hpp"
 #include "reference/reference.hpp"
 #include "support/graphs.hpp"
@@ -13,11 +14,13 @@ namespace refcnn::test {
 inline std::vector<Tensor> run_fast(const Graph& graph, const Plan& plan,
                                     const std::vector<Tensor>& inputs, int threads = 1) {
   std::vector<const void*> in;
-  for (const Tensor& input : inputs) in.push_back(input.values<float>().data());
-  std::vector<std::vector<float>> buffers;
+  for (const Tensor& input : inputs) in.push_back(input.bytes().data());
+  std::vector<std::vector<std::byte>> buffers;
   std::vector<void*> out;
   for (const GraphOutput& output : graph.outputs) {
-    out.push_back(buffers.emplace_back(element_count(graph.nodes[output.node].shape)).data());
+    const Node& node = graph.nodes[output.node];
+    out.push_back(
+        buffers.emplace_back(element_count(node.shape) * dtype_size(node.element.dtype)).data());
   }
   Executor executor(plan, threads, Executor::Sharing::kEveryStep);
   // The second run finds the arena full of the first one's values.
@@ -25,7 +28,8 @@ inline std::vector<Tensor> run_fast(const Graph& graph, const Plan& plan,
   executor.run(in, out);
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < buffers.size(); ++i) {
-    outputs.emplace_back(graph.nodes[graph.outputs[i].node].shape, buffers[i]);
+    const Node& node = graph.nodes[graph.outputs[i].node];
+    outputs.emplace_back(node.element.dtype, node.shape, own_bytes(std::move(buffers[i])));
   }
   return outputs;
 }
@@ -42,6 +46,9 @@ inline void check_against_reference(const Graph& graph, unsigned seed, PlanOptio
     const std::vector<Tensor> alone = run_fast(graph, plan, inputs);
     const std::vector<Tensor> shared = run_fast(graph, plan, inputs, 2 + int(seed % 2));
     for (size_t i = 0; i < expected.size(); ++i) {
+      if (alone[i].dtype() != DType::kFloat32) {
+        CHECK(std::ranges::equal(alone[i].bytes(), expected[i].bytes()));
+      }
       CHECK(relative_error(alone[i], expected[i]) < 2e-5);
       CHECK(relative_error(shared[i], alone[i]) == 0);
     }

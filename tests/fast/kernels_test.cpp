@@ -11,6 +11,34 @@ TEST_CASE("random graphs of every op") {
   }
 }
 
+TEST_CASE("random graphs of integers and booleans are exact") {
+  for (unsigned seed = 0; seed < seeds(300); ++seed)
+    check_against_reference(random_typed_graph(seed), seed);
+}
+
+TEST_CASE("pools and resizes agree with the reference's direct loops") {
+  for (unsigned seed = 0; seed < seeds(40); ++seed)
+    check_against_reference(random_resamplings(seed), seed);
+}
+
+TEST_CASE("NaN and infinity reach only the outputs that depend on them") {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
+    GraphMaker maker(seed);
+    const NodeId x = maker.input({1, 8, 13, 13});
+    const Graph graph = maker.finish(
+        {maker.conv(x, 8, 3), maker.conv(x, 8, 3, 1, 4), maker.any_conv(x), maker.any_pool(x)});
+    std::vector<float> values = random_inputs(graph, seed)[0].to_vector<float>();
+    values[maker.between(0, std::ssize(values) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
+    const std::vector<Tensor> inputs = {Tensor(graph.nodes[x].shape, values)};
+    const std::vector<Tensor> expected = run_reference(graph, inputs);
+    const std::vector<Tensor> actual = run_fast(
+        graph, Plan(graph, {.algorithm = static_cast<ConvAlgorithm>(seed / 2 % 4)}), inputs);
+    INFO("seed ", seed, ": ", describe(graph));
+    for (size_t i = 0; i < expected.size(); ++i)
+      CHECK(relative_error(actual[i], expected[i]) < 2e-5);
+  }
+}
+
 TEST_CASE("the GEMM kernel at every tile height and panel width") {
   for (unsigned seed = 0; seed < 17 * 5; ++seed) {
     GraphMaker maker(seed);
@@ -46,7 +74,7 @@ TEST_CASE("a gated activation after any number of rows, whole vectors or not") {
   }
 }
 
-TEST_CASE("a sum long enough to go in several stretches") {
+TEST_CASE("a sum long enough to go in several blocks") {
   GraphMaker maker(1);
   const NodeId x = maker.input({1, 1000, 3, 3});
   const NodeId sum = maker.add(Binary{}, {maker.conv(x, 70, 3, 2), maker.input({1, 70, 2, 2})});

@@ -97,6 +97,26 @@ TEST_CASE("a run ignores the caller's floating-point mode, and restores it") {
   CHECK(relative_error(upward, usual) == 0);
 }
 
+TEST_CASE("plans for two sizes pack the weights once") {
+  GraphMaker maker(5);
+  const Conv conv{maker.weight({64, 64, 1, 1})};
+  const auto graph_for = [&](int64_t size) {
+    GraphBuilder builder;
+    builder.add_output("y",
+                       builder.add("conv", conv, {builder.add("x", Input{{1, 64, size, size}})}));
+    return builder.finish();
+  };
+  const PlanOptions options{.shared_weights = make_packed_weights()};
+  std::optional<Plan> first(Plan(graph_for(14), options));
+  const Graph graph = graph_for(28);
+  const Plan second(graph, options);
+  CHECK(first->own_weight_bytes() >= 64 * 64 * sizeof(float));
+  CHECK(second.own_weight_bytes() < 64 * 64);
+  first.reset();
+  const std::vector<Tensor> inputs = random_inputs(graph, 5);
+  CHECK(relative_error(run_fast(graph, second, inputs)[0], run_reference(graph, inputs)[0]) < 2e-5);
+}
+
 TEST_CASE("an unknown instruction set is an error that lists the known ones") {
   CHECK_ERROR(Plan(random_graph(0), {"mmx"}), instruction_sets()[0]);
 }

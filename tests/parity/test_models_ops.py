@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -75,6 +76,10 @@ def standardised_conv(x):
     return F.conv2d(x, (weight - mean) / deviation)
 
 
+def spectrogram(x, *arguments, **options):
+    return torch.stft(x.flatten(1), *arguments, **options, return_complex=True)
+
+
 def resize(**arguments):
     return lambda x: F.interpolate(x, **arguments)
 
@@ -145,6 +150,22 @@ CASES = {
         decode_boxes,
         without_gradient,
     ),
+    "products": lambda: Branches(
+        lambda x: torch.einsum("nchw,ncgw->nhg", x, x * x),
+        lambda x: torch.einsum("...hw,wk", x, torch.arange(36).view(12, 3).to(x.dtype)),
+        lambda x: F.unfold(x, (3, 2), dilation=(1, 2), padding=1, stride=(2, 1)),
+        lambda x: x.unfold(2, 4, 3),
+        lambda x: F.normalize(x, 3, 2) + F.normalize(x, 1, 1),
+        lambda x: F.cosine_similarity(x, x.flip(3)),
+        lambda x: x[..., :5].prod(3) + x.logsumexp(3),
+        nn.LPPool2d(2, 2),
+    ),
+    "spectra": lambda: Branches(
+        lambda x: spectrogram(x, 16, 4, 12, torch.arange(12).to(x.dtype)).abs() ** 2,
+        lambda x: torch.view_as_real(spectrogram(x, 15, normalized=True, onesided=False)[:, 1:]),
+        lambda x: torch.fft.rfft(x, 16, 2, "ortho").transpose(1, 3).imag,
+        lambda x: x * torch.hann_window(12, dtype=x.dtype),
+    ),
     "writes": lambda: Branches(write_through_views, read_after_write, assign_into_zeros),
     # The ONNX exporter refuses these, or writes control flow or sequences for them.
     "not-onnx": lambda: Branches(
@@ -164,12 +185,16 @@ CASES = {
         lambda x: F.max_pool2d(x[0], 2),
         lambda x: torch.cat(x.tensor_split(5, 3)[1:] + x.tensor_split([2, -3], 3), 3),
         lambda x: F.scaled_dot_product_attention(x, x * 0.5, x + 1),
+        lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True),
+        lambda x: F.scaled_dot_product_attention(x, x, x, torch.ones(10, 10).tril(-2) > 0),
+        lambda x: F.pad(x[..., :6], (-3, 4, 1, -1), mode="reflect"),
     ),
 }
+NOT_FOR_ONNX = ("writes", "spectra", "not-onnx", "undecomposed")
 ROUTES = [
     *((name, "pt2") for name in CASES),
     *((name, "decomposed") for name in CASES if name != "undecomposed"),
-    *((name, "onnx") for name in CASES if name not in ("writes", "not-onnx", "undecomposed")),
+    *((name, "onnx") for name in CASES if name not in NOT_FOR_ONNX),
     *((name, "dynamo") for name in ("norms", "activations", "moves", "writes")),
 ]
 
@@ -250,6 +275,41 @@ def test_free_axes_stay_free(refcnn, tmp_path, route):
         assert_close(run(refcnn, file, other), exact(model, other), 1e-10)
 
 
+def branch_on_size(x):
+    return x * 2 if x.shape[1] <= 40 and x.shape[1] % 4 == 0 else x
+
+
+@pytest.mark.parametrize(
+    "size", [torch.export.Dim.AUTO, 4 * torch.export.Dim("quarter", min=2, max=10)]
+)
+def test_sizes_that_the_export_rules_out_are_refused(refcnn, tmp_path, size):
+    path = export(Function(branch_on_size), torch.ones(1, 16), tmp_path, dynamic_shapes=({1: size},))
+    refcnn("convert", path, tmp_path / "out.safetensors")
+    for file in (path, tmp_path / "out.safetensors"):
+        assert run(refcnn, file, torch.ones(1, 40))[0].sum() == 80
+        for length, condition in ((44, "<= 40"), (18, "% 4")):
+            assert condition in refcnn("bench", file, "--shape", f"1x{length}", status=2).stderr
+
+
+@pytest.mark.parametrize("route", ["pt2", "onnx"])
+def test_resizes_round_as_their_source_does(refcnn, tmp_path, route):
+    random, x = np.random.default_rng(1), torch.randn(1, 2, 6, 26)
+    factors = [5 / 3, 1.1, 2.1, 0.7, 1 / 3, *random.uniform(0.3, 3, 6).round(2).tolist()]
+    modes = ["nearest", "bilinear", "bicubic"] + ["nearest-exact"] * (route == "pt2")
+    model = Branches(
+        *(resize(scale_factor=f, mode=mode) for f in factors for mode in modes),
+        *(resize(size=(n % 7 + 1, n), mode=mode) for n in range(2, 50, 2) for mode in modes[::3]),
+    )
+    path = export(model, x, tmp_path, route)
+    if route == "onnx":
+        session = onnxruntime.InferenceSession(path)
+        want = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+    else:
+        want = [y.numpy() for y in model(x)]
+    assert_close(run(refcnn, path, x), want, 1e-5)
+    assert_close(refcnn.outputs(path, tmp_path / "x.npy"), want, 1e-5)
+
+
 def write_through_possible_copy(x):
     y = x.transpose(2, 3)
     y.reshape(2, 2, 2, 12, 10).mul_(2)
@@ -261,10 +321,12 @@ def write_through_possible_copy(x):
     [
         (nn.Sequential(nn.BatchNorm2d(4)), ["training mode", "model.eval()"]),
         (Function(lambda x: F.dropout(x, 0.5)).eval(), ["training mode", "self.training"]),
-        (Branches(torch.argmax, lambda x: x.cumprod(1)), ["argmax (in branches.0)", "cumprod"]),
+        (Branches(torch.sinh, lambda x: x.cumprod(1)), ["sinh (in branches.0)", "cumprod"]),
         (Function(lambda x: torch.cond(x.sum() > 0, torch.tan, torch.cosh, (x,))), ["cond", "tan"]),
-        (Function(lambda x: x.long()), ["integers"]),
-        (Function(lambda x: x.max(1)[1]), ["indices"]),
+        (Function(lambda x: x.long() @ x.long().mT), ["integers"]),
+        (Function(lambda x: x.view(torch.int32)), ["bits"]),
+        (Function(lambda x: torch.fft.rfft(x).exp().real), ["exp on complex numbers"]),
+        (Function(lambda x: F.max_pool2d(x, 2, return_indices=True)[1]), ["indices"]),
         (Function(write_through_possible_copy), ["through a view"]),
     ],
 )

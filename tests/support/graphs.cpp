@@ -4,12 +4,25 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/dtype.hpp"
 #include "support/support.hpp"
 
 namespace refcnn::test {
 
 Weight GraphMaker::weight(const Shape& shape, float low, float high) {
   return {random_tensor(shape, random_(), low, high)};
+}
+
+Tensor GraphMaker::integers(DType dtype, const Shape& shape) {
+  const auto [least, greatest] = integer_range(dtype);
+  Shape values(element_count(shape));
+  for (int64_t& value : values) {
+    const std::uint64_t high = random_();
+    const auto any = static_cast<int64_t>(high << 32 | random_());
+    value = chance(15) ? one_of({least, greatest}) : chance(50) ? between(-4, 4) : any;
+    if (dtype == DType::kBool) value &= 1;
+  }
+  return integer_tensor(dtype, shape, values);
 }
 
 NodeId GraphMaker::add(Op op, std::vector<NodeId> inputs) {
@@ -103,6 +116,13 @@ NodeId GraphMaker::any_resize(NodeId x) {
             static_cast<Resize::Coordinates>(between(0, 3)),
             static_cast<Resize::Rounding>(between(0, 3))};
   op.antialias = op.exclude_outside = chance(20);
+  op.arithmetic = static_cast<Resize::Arithmetic>(between(0, 1));
+  if (chance(40)) {
+    for (size_t axis = 2; axis < shape(x).size(); ++axis) {
+      op.scale_factor.push_back(double(between(shape(x)[axis] > 2 ? 5 : 12, 30)) / 12);
+    }
+    op.size.clear();
+  }
   return add(op, {x});
 }
 
@@ -122,9 +142,12 @@ NodeId GraphMaker::any_movement(NodeId x) {
       return add(IndexSelect{axis, indices}, {x});
     }
     case 2:
-      return add(Pad{each_axis(x, 0, 2), each_axis(x, 0, 2),
-                     static_cast<PadMode>(one_of({0, 0, 1, 2, 3})), chance(50) ? 0 : 0.5},
-                 {x});
+      return add(
+          Pad{each_axis(x, 0, 2), each_axis(x, 0, 2), static_cast<PadMode>(one_of({0, 0, 1, 2, 3})),
+              chance(50)             ? 0
+              : element(x).is_real() ? 0.5
+                                     : 1},
+          {x});
     case 3: {
       Shape repeats(in.size(), 1);
       repeats[axis] = 2;
@@ -142,7 +165,9 @@ NodeId GraphMaker::any_movement(NodeId x) {
       return add(Reshape{Reshape::kReshape, sizes}, {x});
     }
     default: {
-      const NodeId other = axis == 1 ? conv(x, one_of({5, 16, 32}), 1) : activation(x);
+      const NodeId other = !element(x).is_real() ? x
+                           : axis == 1           ? conv(x, one_of({5, 16, 32}), 1)
+                                                 : activation(x);
       return add(Concat{axis}, chance(50) ? std::vector{x, other} : std::vector{other, x, other});
     }
   }
@@ -232,10 +257,26 @@ Graph random_graph(unsigned seed) {
   return maker.finish(maker.chance(20) ? std::vector{x, first} : std::vector{x});
 }
 
+Graph random_resamplings(unsigned seed) {
+  GraphMaker maker(seed);
+  Shape shape = {1, 2};
+  for (unsigned axis = 0; axis <= seed % 3; ++axis)
+    shape.push_back(maker.between(1, seed % 3 == 2 ? 5 : 13));
+  const NodeId x = maker.input(shape);
+  std::vector<NodeId> outputs;
+  for (int i = 0; i < 20; ++i)
+    outputs.push_back(i % 2 == 0 ? maker.any_pool(x) : maker.any_resize(x));
+  return maker.finish(outputs);
+}
+
 std::vector<Tensor> random_inputs(const Graph& graph, unsigned seed) {
   std::vector<Tensor> inputs;
-  for (const NodeId id : graph.inputs)
-    inputs.push_back(random_tensor(graph.nodes[id].shape, seed++));
+  for (const NodeId id : graph.inputs) {
+    const Node& node = graph.nodes[id];
+    inputs.push_back(node.element.is_real()
+                         ? random_tensor(node.shape, seed++)
+                         : GraphMaker(seed++).integers(node.element.dtype, node.shape));
+  }
   return inputs;
 }
 

@@ -141,3 +141,43 @@ static void apply_floor(real* y, const real* x, long n) {
 static void apply_ceil(real* y, const real* x, long n) {
   for (long i = 0; i < n; ++i) y[i] = MATH(ceil)(x[i]);
 }
+
+/* apply_round: libm's nearbyint of each element. */
+static void apply_round(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(nearbyint)(x[i]);
+}
+
+/* apply_trunc: libm's trunc of each element. */
+static void apply_trunc(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(trunc)(x[i]);
+}
+
+/* apply_log1p: libm's log1p of each element. */
+static void apply_log1p(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(log1p)(x[i]);
+}
+
+/* apply_expm1: libm's expm1 of each element. */
+static void apply_expm1(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(expm1)(x[i]);
+}
+
+/* apply_log2: libm's log2 of each element. */
+static void apply_log2(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(log2)(x[i]);
+}
+
+/* apply_log10: libm's log10 of each element. */
+static void apply_log10(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(log10)(x[i]);
+}
+
+/* apply_sin: libm's sin of each element. */
+static void apply_sin(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(sin)(x[i]);
+}
+
+/* apply_cos: libm's cos of each element. */
+static void apply_cos(real* y, const real* x, long n) {
+  for (long i = 0; i < n; ++i) y[i] = MATH(cos)(x[i]);
+}

@@ -68,6 +68,28 @@ static void row_pow(real* y, const real* a, const real* b, axis r) {
   for (long i = 0; i < r.size; ++i) y[i * r.y] = MATH(pow)(a[i * r.a], b[i * r.b]);
 }
 
+/* row_fmod: what is left of a over b, with the sign of a. */
+static void row_fmod(real* y, const real* a, const real* b, axis r) {
+  for (long i = 0; i < r.size; ++i) y[i * r.y] = MATH(fmod)(a[i * r.a], b[i * r.b]);
+}
+
+/* row_remainder: what is left of a over b, with the sign of b. */
+static void row_remainder(real* y, const real* a, const real* b, axis r) {
+  for (long i = 0; i < r.size; ++i) {
+    const real divisor = b[i * r.b], rest = MATH(fmod)(a[i * r.a], divisor);
+    y[i * r.y] = rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+  }
+}
+
+/* row_floor_divide: a / b, rounded down before anything else rounds it up. */
+static void row_floor_divide(real* y, const real* a, const real* b, axis r) {
+  for (long i = 0; i < r.size; ++i) {
+    const real x = a[i * r.a], divisor = b[i * r.b], rest = MATH(fmod)(x, divisor);
+    const int below = rest != 0 && (rest < 0) != (divisor < 0);
+    y[i * r.y] = divisor == 0 ? x / divisor : MATH(nearbyint)((x - rest) / divisor - (real)below);
+  }
+}
+
 /* row_add_square: a + b * b. */
 static void row_add_square(real* y, const real* a, const real* b, axis r) {
   for (long i = 0; i < r.size; ++i) y[i * r.y] = a[i * r.a] + b[i * r.b] * b[i * r.b];

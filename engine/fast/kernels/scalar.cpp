@@ -41,6 +41,14 @@ void activate_scalars(const Activation& activation, const float* in, float* out,
     case Unary::kReciprocal: return each([](float x) { return 1 / x; });
     case Unary::kFloor: return each([](float x) { return std::floor(x); });
     case Unary::kCeil: return each([](float x) { return std::ceil(x); });
+    case Unary::kRound: return each([](float x) { return std::nearbyint(x); });
+    case Unary::kTrunc: return each([](float x) { return std::trunc(x); });
+    case Unary::kLog1p: return each([](float x) { return std::log1p(x); });
+    case Unary::kExpm1: return each([](float x) { return std::expm1(x); });
+    case Unary::kLog2: return each([](float x) { return std::log2(x); });
+    case Unary::kLog10: return each([](float x) { return std::log10(x); });
+    case Unary::kSin: return each([](float x) { return std::sin(x); });
+    case Unary::kCos: return each([](float x) { return std::cos(x); });
     // Listed, so that the compiler reports a new kind that has no form at all.
     // clang-format off
     case Unary::kIdentity: case Unary::kRelu: case Unary::kRelu6: case Unary::kClamp:

@@ -48,6 +48,12 @@ struct Banded {
   /// The window's output. With a projection, this is one band of scratch memory.
   View out;
 
+  Views reads() const {
+    return joined(producer ? producer->reads() : Views{in},
+                  destination ? destination->reads() : Views{});
+  }
+  Views writes() const { return {destination ? destination->out : out}; }
+
   int64_t rows_for(int64_t outputs) const {
     return (outputs - 1) * window.stride_y + (window.height - 1) * window.dilation_y + 1;
   }
@@ -63,8 +69,15 @@ struct Banded {
     const Activation none;
     const Operand value{&fill, 0, 0};
     if (rows <= 0 || length <= 0) return;
-    context.kernels.elementwise(
-        {ElementwiseCall::kCopy, value, value, value, first, tile_row(), rows, length, &none});
+    context.kernels.elementwise({.function = ElementwiseCall::kCopy,
+                                 .a = value,
+                                 .b = value,
+                                 .c = value,
+                                 .out = first,
+                                 .out_stride = tile_row(),
+                                 .rows = rows,
+                                 .length = length,
+                                 .activation = &none});
   }
 
   void fill_sides(const Context& context, float* tile) const {
@@ -97,9 +110,15 @@ struct Banded {
     const auto image = image_of<const float>(context, in, n, panels[panel].first_output);
     for (int64_t y = inside.first; y < inside.last; ++y) {
       const Operand row{image.at(y - pad_top, 0), image.pixel_stride, 1};
-      context.kernels.elementwise({ElementwiseCall::kCopy, row, row, row,
-                                   tile + tile_pixels[y % ring_rows() * in_width], tile_channels,
-                                   in_width, panels[panel].vectors * lanes, &none});
+      context.kernels.elementwise({.function = ElementwiseCall::kCopy,
+                                   .a = row,
+                                   .b = row,
+                                   .c = row,
+                                   .out = tile + tile_pixels[y % ring_rows() * in_width],
+                                   .out_stride = tile_channels,
+                                   .rows = in_width,
+                                   .length = panels[panel].vectors * lanes,
+                                   .activation = &none});
     }
   }
 
@@ -116,16 +135,16 @@ struct Banded {
                           ? band_out
                           : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
       const int64_t weights_before = panel.first_output * (1 + window.height * window.width);
-      context.kernels.window({{tile, tile_row(), tile_channels},
-                              top % ring_rows(),
-                              ring_rows(),
-                              {result + panel.first_output, out.strides[2], out.strides[3]},
-                              band.size(),
-                              out_width,
-                              panel.vectors,
-                              window,
-                              weights != nullptr ? weights + weights_before : nullptr,
-                              &activation});
+      context.kernels.window({.in = {tile, tile_row(), tile_channels},
+                              .first_row = top % ring_rows(),
+                              .ring_rows = ring_rows(),
+                              .out = {result + panel.first_output, out.strides[2], out.strides[3]},
+                              .rows = band.size(),
+                              .columns = out_width,
+                              .vectors = panel.vectors,
+                              .window = window,
+                              .weights = weights != nullptr ? weights + weights_before : nullptr,
+                              .activation = &activation});
     }
     for (size_t i = 0; projection && i < projection->panels().size(); ++i) {
       const int64_t first_pixel = (n * out_height + band.first) * out_width;
@@ -153,12 +172,12 @@ struct Banded {
 template <class WindowOp>
 void set_window(Banded& step, const WindowOp& op, const Shape& kernel, const Shape& padding) {
   const bool flat = op.stride.size() == 1;
-  step.window = {flat ? 1 : kernel[kernel.size() - 2],
-                 kernel.back(),
-                 flat ? 1 : op.stride[0],
-                 op.stride.back(),
-                 flat ? 1 : op.dilation[0],
-                 op.dilation.back()};
+  step.window = {.height = flat ? 1 : kernel[kernel.size() - 2],
+                 .width = kernel.back(),
+                 .stride_y = flat ? 1 : op.stride[0],
+                 .stride_x = op.stride.back(),
+                 .dilation_y = flat ? 1 : op.dilation[0],
+                 .dilation_x = op.dilation.back()};
   step.pad_top = flat ? 0 : padding[0];
   step.pad_left = padding[flat ? 0 : 1];
 }
@@ -167,16 +186,18 @@ const float* depthwise_weights(ProgramBuilder& builder, const FusedLayer& layer)
   Tensor storage;
   const Filters filters = filters_of(builder.node(layer.head).op, layer, storage);
   const int64_t lanes = builder.kernels().lanes;
-  float* packed = builder.zeros(round_up(filters.outputs, lanes) * (1 + filters.taps));
-  for (int64_t c = 0; c < filters.outputs; ++c) {
-    float* lane = packed + c / lanes * lanes * (1 + filters.taps) + c % lanes;
-    lane[0] = static_cast<float>(layer.shift[c]);
-    for (int64_t tap = 0; tap < filters.taps; ++tap) {
-      lane[(1 + tap) * lanes] =
-          static_cast<float>(filters.weight(c * filters.taps + tap) * layer.scale[c]);
+  const int64_t count = round_up(filters.outputs, lanes) * (1 + filters.taps);
+  return builder.packed<float>(layer, "depthwise", count, [&](float* packed) {
+    std::fill_n(packed, count, 0.0F);
+    for (int64_t c = 0; c < filters.outputs; ++c) {
+      float* lane = packed + c / lanes * lanes * (1 + filters.taps) + c % lanes;
+      lane[0] = static_cast<float>(layer.shift[c]);
+      for (int64_t tap = 0; tap < filters.taps; ++tap) {
+        lane[(1 + tap) * lanes] =
+            static_cast<float>(filters.weight(c * filters.taps + tap) * layer.scale[c]);
+      }
     }
-  }
-  return packed;
+  });
 }
 
 void set_source(ProgramBuilder& builder, const Chain& chain, Banded& step) {
@@ -248,7 +269,6 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
   }
 
   int64_t flops = flops_of(builder.graph(), node);
-  std::vector<View> used;
   View result;
   if (chain.projection != nullptr) {
     Shape band = node.shape;
@@ -258,24 +278,20 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
     step.out = builder.allocate_pixels(band);
     step.projection = conv_product(builder, *chain.projection, builder.channels(step.out));
     step.destination = destination_of(builder, *chain.projection);
-    step.destination->add_views(used);
     result = step.destination->out;
     flops += flops_of(builder.graph(), builder.node(chain.projection->head));
     kernel += " + 1x1";
   } else {
     result = builder.allocate_pixels_for(chain.window->last);
-    used.push_back(step.out = as_images(result));
+    step.out = as_images(result);
   }
   if (step.producer) {
-    step.producer->add_views(used);
     flops += step.producer->flops();
     kernel = "conv + " + kernel;
-  } else {
-    used.push_back(step.in);
   }
   const int64_t cycles = flops / (4 * step.lanes) + element_count(node.shape) / 4;
-  const int64_t scratch = step.scratch();
-  builder.add({{"", kernel, flops}, std::move(step), cycles, scratch}, used);
+  const Cost cost{.kernel = kernel, .flops = flops, .cycles = cycles, .scratch = step.scratch()};
+  builder.add(std::move(step), cost);
   builder.complete((chain.projection != nullptr ? chain.projection : chain.window)->last, result);
 }
 

@@ -1,7 +1,7 @@
 #include "fast/steps/copy.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -15,10 +15,15 @@ struct Run {
 
 /// A copy as rows that all consist of the same runs.
 struct Copy {
+  View to, from;
   Offsets to_rows, from_rows;
   std::vector<Run> runs;
   int64_t to_step, from_step;
-  float fill;
+  /// The bytes of one element.
+  std::uint64_t fill = 0;
+
+  Views reads() const { return {from}; }
+  Views writes() const { return {to}; }
 
   void append(const Run& run) {
     if (!runs.empty()) {
@@ -34,20 +39,62 @@ struct Copy {
     runs.push_back(run);
   }
 
-  void copy_row(float* to, const float* from) const {
+  template <class Word>
+  void copy_row(Word* row, const Word* source) const {
+    Word value;
+    std::memcpy(&value, &fill, sizeof value);
     for (const Run& run : runs) {
-      float* out = to + run.to;
-      if (from == nullptr || run.from == kOutside) {
-        if (to_step == 1 && fill == 0 && !std::signbit(fill)) {
-          std::memset(out, 0, run.length * sizeof(float));
+      Word* out = row + run.to;
+      if (source == nullptr || run.from == kOutside) {
+        if (to_step == 1 && fill == 0) {
+          std::memset(out, 0, run.length * sizeof(Word));
         } else {
-          for (int64_t i = 0; i < run.length; ++i) out[i * to_step] = fill;
+          for (int64_t i = 0; i < run.length; ++i) out[i * to_step] = value;
         }
       } else if (to_step == 1 && from_step == 1) {
-        std::memcpy(out, from + run.from, run.length * sizeof(float));
+        std::memcpy(out, source + run.from, run.length * sizeof(Word));
       } else {
-        for (int64_t i = 0; i < run.length; ++i) out[i * to_step] = from[run.from + i * from_step];
+        for (int64_t i = 0; i < run.length; ++i) {
+          std::memcpy(&out[i * to_step], &source[run.from + i * from_step], sizeof(Word));
+        }
       }
+    }
+  }
+
+  template <class Word>
+  void copy_rows(const Context& context) const {
+    const Range rows = context.share(std::ssize(to_rows));
+    for (int64_t row = rows.first; row < rows.last; ++row) {
+      const int64_t source = from_rows[row];
+      copy_row(context.at<Word>(to) + to_rows[row],
+               source == kOutside ? nullptr : context.at<const Word>(from) + source);
+    }
+  }
+
+  void operator()(const Context& context) const {
+    switch (to.element_size()) {
+      case 1: return copy_rows<std::uint8_t>(context);
+      case 2: return copy_rows<std::uint16_t>(context);
+      case 4: return copy_rows<std::uint32_t>(context);
+      default: return copy_rows<std::uint64_t>(context);
+    }
+  }
+};
+
+struct ChannelGather {
+  View to;
+  Channels from;
+  Offsets to_rows, from_rows;
+
+  Views reads() const { return from.pieces; }
+  Views writes() const { return {to}; }
+
+  void operator()(const Context& context) const {
+    const Range rows = context.share(std::ssize(to_rows));
+    for (int64_t row = rows.first; row < rows.last; ++row) {
+      const float* in = context.at(from.view) + from_rows[row];
+      float* out = context.at(to) + to_rows[row];
+      for (const std::int32_t channel : *from.offsets) *out++ = in[channel];
     }
   }
 };
@@ -56,11 +103,17 @@ int64_t source_offset(int64_t base, int64_t position, int64_t stride) {
   return base == kOutside || position == kOutside ? kOutside : base + position * stride;
 }
 
-Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, float fill) {
+Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, double fill) {
   Shape order = to.memory_order();
   const int64_t inner = order.back();
   order.pop_back();
-  Copy copy{{}, {0}, {}, to.strides[inner], from.strides[inner], fill};
+  Copy copy{.to = to,
+            .from = from,
+            .from_rows = {0},
+            .to_step = to.strides[inner],
+            .from_step = from.strides[inner]};
+  copy.fill = to.dtype == DType::kFloat32 ? std::bit_cast<std::uint32_t>(static_cast<float>(fill))
+                                          : static_cast<std::uint64_t>(static_cast<int64_t>(fill));
   for (int64_t i = 0; i < to.shape[inner]; ++i) {
     copy.append({i * copy.to_step, source_offset(0, maps[inner][i], copy.from_step), 1});
   }
@@ -96,7 +149,7 @@ Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, float fi
 }  // namespace
 
 void add_copy(ProgramBuilder& builder, const View& to, const View& from, IndexMaps maps,
-              float fill) {
+              double fill) {
   if (to.rank() == 0) return add_copy(builder, *to.reshaped({1}), *from.reshaped({1}));
   const char* kernel = maps.empty() ? "copy" : "gather";
   for (int64_t axis = std::ssize(maps); axis < to.rank(); ++axis) {
@@ -104,15 +157,7 @@ void add_copy(ProgramBuilder& builder, const View& to, const View& from, IndexMa
   }
   Copy copy = plan_copy(to, from, maps, fill);
   const int64_t cycles = element_count(to.shape) / (copy.from_step == 1 ? 4 : 1);
-  const auto run = [to, from, copy = std::move(copy)](const Context& context) {
-    const Range rows = context.share(std::ssize(copy.to_rows));
-    for (int64_t row = rows.first; row < rows.last; ++row) {
-      const int64_t source = copy.from_rows[row];
-      copy.copy_row(context.at(to) + copy.to_rows[row],
-                    source == kOutside ? nullptr : context.at(from) + source);
-    }
-  };
-  builder.add({{"", kernel}, run, cycles}, {to, from});
+  builder.add(std::move(copy), {.kernel = kernel, .cycles = cycles});
 }
 
 void add_concatenation(ProgramBuilder& builder, const View& to, const std::vector<View>& parts,
@@ -126,27 +171,16 @@ void add_concatenation(ProgramBuilder& builder, const View& to, const std::vecto
 
 void add_channel_gather(ProgramBuilder& builder, const View& to, const Channels& from) {
   const Shape pixel_axes = other_axes(to.rank(), {1});
-  const auto run = [to, source = from.view, channels = from.offsets,
-                    to_rows = to.offsets(pixel_axes),
-                    from_rows = from.view.offsets(pixel_axes)](const Context& context) {
-    const Range rows = context.share(std::ssize(to_rows));
-    for (int64_t row = rows.first; row < rows.last; ++row) {
-      const float* in = context.at(source) + from_rows[row];
-      float* out = context.at(to) + to_rows[row];
-      for (const std::int32_t channel : *channels) *out++ = in[channel];
-    }
-  };
-  std::vector<View> used = from.pieces;
-  used.push_back(to);
-  builder.add({{"", "gather channels"}, run, element_count(to.shape)}, used);
+  builder.add(ChannelGather{to, from, to.offsets(pixel_axes), from.view.offsets(pixel_axes)},
+              {.kernel = "gather channels", .cycles = element_count(to.shape)});
 }
 
-View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, float fill) {
+View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, double fill) {
   Shape shape;
   for (const Shape& map : maps) shape.push_back(std::ssize(map));
   const Shape order = from.memory_order();
   const bool pixels = !order.empty() && order.back() == 1 && shape[1] >= builder.kernels().lanes;
-  View to = builder.allocate(shape, order, pixels);
+  View to = builder.allocate(shape, order, pixels, from.dtype);
   add_copy(builder, to, from, maps, fill);
   return to;
 }

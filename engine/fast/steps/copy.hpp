@@ -7,7 +7,7 @@ namespace refcnn::fast {
 
 /// Copies between any two layouts. With `maps`, picks positions of `from`, or `fill`.
 void add_copy(ProgramBuilder& builder, const View& to, const View& from, IndexMaps maps = {},
-              float fill = 0);
+              double fill = 0);
 
 /// Copies `parts` to `to`, one after another along `axis`.
 void add_concatenation(ProgramBuilder& builder, const View& to, const std::vector<View>& parts,
@@ -17,7 +17,7 @@ void add_concatenation(ProgramBuilder& builder, const View& to, const std::vecto
 void add_channel_gather(ProgramBuilder& builder, const View& to, const Channels& from);
 
 /// A copy of `from` with these positions, laid out as `from` is.
-View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, float fill = 0);
+View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, double fill = 0);
 
 /// `from` with a convolution's `padding`; itself where there is none.
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode);

@@ -63,12 +63,12 @@ Filters filters_of(const Op& op, const FusedLayer& layer, Tensor& storage) {
   storage =
       (conv != nullptr ? conv->weight : std::get<Linear>(op).weight).tensor.cast(DType::kFloat32);
   const Shape& shape = storage.shape();
-  return {storage.bytes(),
-          shape[0],
-          shape[1],
-          element_count(shape, 2, storage.rank()),
-          conv != nullptr ? conv->groups : 1,
-          layer.scale};
+  return {.weights = storage.bytes(),
+          .outputs = shape[0],
+          .group_inputs = shape[1],
+          .taps = element_count(shape, 2, storage.rank()),
+          .groups = conv != nullptr ? conv->groups : 1,
+          .scale = layer.scale};
 }
 
 Product conv_product(ProgramBuilder& builder, const FusedLayer& layer, Channels input) {
@@ -159,9 +159,13 @@ void add_conv_transpose(ProgramBuilder& builder, const FusedLayer& layer) {
     const std::vector<float> values = phase_weights(op, weights, taps);
     Product product(
         builder, {builder.channels(in), windows.offsets(other_axes(in.rank(), {1})), tap_offsets},
-        {std::as_bytes(std::span(values)), node.shape[1], in.shape[1] / op.groups, std::ssize(taps),
-         op.groups, layer.scale},
-        layer);
+        {.weights = std::as_bytes(std::span(values)),
+         .outputs = node.shape[1],
+         .group_inputs = in.shape[1] / op.groups,
+         .taps = std::ssize(taps),
+         .groups = op.groups,
+         .scale = layer.scale},
+        layer, "taps " + shape_text(taps));
     add_product(builder, std::move(product), {out, residual, 1}, "transposed conv phase");
   } while (next_index(phase, phases));
   builder.complete(layer.last, whole.out);

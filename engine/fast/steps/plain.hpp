@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "fast/builder.hpp"
+#include "fast/steps/integers.hpp"
 
 namespace refcnn::fast {
 
@@ -18,21 +19,45 @@ struct Line {
   int64_t size() const { return std::ssize(offsets); }
 };
 
-/// Calls function(index, input line, output line) for each line along `axes`.
+/// Calls function(context, index, offset in `in`, offset in `out`) for each line along some axes.
+template <class Function>
+struct EachLine {
+  View in, out;
+  Offsets from, to;
+  Function function;
+
+  Views reads() const { return {in}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
+    const Range lines = context.share(std::ssize(to));
+    for (int64_t i = lines.first; i < lines.last; ++i) function(context, i, from[i], to[i]);
+  }
+};
+
+template <class Function>
+void add_each_line(ProgramBuilder& builder, const View& in, const View& out, const Shape& axes,
+                   Cost cost, Function function) {
+  const Shape others = other_axes(in.rank(), axes);
+  builder.add(
+      EachLine<Function>{in, out, in.offsets(others), out.offsets(others), std::move(function)},
+      std::move(cost));
+}
+
+inline Cost plain_cost(const std::string& name, const View& in) {
+  return {.kernel = "plain " + name, .cycles = 8 * element_count(in.shape)};
+}
+
+/// Calls function(index, input line, output line) for each line of floats along `axes`.
 template <class Function>
 void add_lines(ProgramBuilder& builder, const View& in, const View& out, const Shape& axes,
-               const std::string& kernel, Function function) {
-  const Shape others = other_axes(in.rank(), axes);
-  const auto run = [in, out, function, from = in.offsets(others), to = out.offsets(others),
-                    from_line = in.offsets(axes),
-                    to_line = out.offsets(axes)](const Context& context) {
-    const Range lines = context.share(std::ssize(to));
-    for (int64_t i = lines.first; i < lines.last; ++i) {
-      function(i, Line{context.at(in) + from[i], from_line},
-               Line{context.at(out) + to[i], to_line});
-    }
-  };
-  builder.add({{"", "plain " + kernel}, run, 8 * element_count(in.shape)}, {in, out});
+               const std::string& name, Function function) {
+  add_each_line(
+      builder, in, out, axes, plain_cost(name, in),
+      [in, out, function, in_line = in.offsets(axes), out_line = out.offsets(axes)](
+          const Context& context, int64_t i, int64_t from, int64_t to) {
+        function(i, Line{context.at(in) + from, in_line}, Line{context.at(out) + to, out_line});
+      });
 }
 
 inline View allocate_like(ProgramBuilder& builder, const View& view) {
@@ -89,15 +114,17 @@ inline void lower(ProgramBuilder& builder, const LayerNorm& op, NodeId id) {
   const View out = builder.allocate_pixels_for(id, op.dim);
   const View weight = builder.constant(tensor_or(op.weight, length, 1));
   const View bias = builder.constant(tensor_or(op.bias, length, 0));
-  const auto run = [=, eps = static_cast<float>(op.eps), from = in.offsets(axis_range(0, op.dim)),
-                    to = out.offsets(axis_range(0, op.dim))](const Context& context) {
-    const Range rows = context.share(std::ssize(to));
-    for (int64_t i = rows.first; i < rows.last; ++i) {
-      context.kernels.normalize({context.at(in) + from[i], context.at(out) + to[i], length,
-                                 context.at(weight), context.at(bias), eps});
-    }
-  };
-  builder.add({{"", "layer norm"}, run, element_count(in.shape)}, {in, out});
+  add_each_line(builder, in, out, {op.dim},
+                {.kernel = "layer norm", .cycles = element_count(in.shape)},
+                [=, eps = static_cast<float>(op.eps)](const Context& context, int64_t, int64_t from,
+                                                      int64_t to) {
+                  context.kernels.normalize({.in = context.at(in) + from,
+                                             .out = context.at(out) + to,
+                                             .length = length,
+                                             .weight = context.at(weight),
+                                             .bias = context.at(bias),
+                                             .eps = eps});
+                });
   builder.complete(id, out);
 }
 
@@ -117,12 +144,34 @@ inline void lower(ProgramBuilder& builder, const Softmax& op, NodeId id) {
   builder.complete(id, out);
 }
 
+inline void add_integer_reduction(ProgramBuilder& builder, const Reduce& op, const View& in,
+                                  const View& out) {
+  const Binary step{op.kind == Reduce::kSum   ? Binary::kAdd
+                    : op.kind == Reduce::kMax ? Binary::kMax
+                                              : Binary::kMin};
+  add_each_line(
+      builder, in, out, op.dim, plain_cost("reduce", in),
+      [=, line = in.offsets(op.dim)](const Context& context, int64_t, int64_t from, int64_t to) {
+        int64_t result = 0, next = 0;
+        for (size_t i = 0; i < line.size(); ++i) {
+          load_integers(in.dtype, context.bytes_at(in), from + line[i], 1, 1,
+                        i == 0 ? &result : &next);
+          if (i > 0) apply_to_integers(step, &result, &next, 1);
+        }
+        store_integers(out.dtype, context.bytes_at(out), to, 1, 1, &result);
+      });
+}
+
 inline void lower(ProgramBuilder& builder, const Reduce& op, NodeId id) {
   const View in = builder.view(builder.node(id).inputs[0]);
   const Shape& shape = builder.node(id).shape;
-  const View out = builder.allocate(shape, axis_range(0, std::ssize(shape)), false);
+  const View out = builder.allocate(shape, axis_range(0, std::ssize(shape)), false, in.dtype);
   Shape kept = in.shape;
   for (const int64_t axis : op.dim) kept[axis] = 1;
+  if (in.dtype != DType::kFloat32) {
+    add_integer_reduction(builder, op, in, *out.reshaped(kept));
+    return builder.complete(id, out);
+  }
   add_lines(builder, in, *out.reshaped(kept), op.dim, "reduce",
             [kind = op.kind](int64_t, Line x, Line y) {
               const bool picks = kind == Reduce::kMax || kind == Reduce::kMin;
@@ -142,20 +191,15 @@ inline void lower(ProgramBuilder& builder, const Reduce& op, NodeId id) {
   builder.complete(id, out);
 }
 
-inline void lower(ProgramBuilder& builder, const MatMul& /*op*/, NodeId id) {
-  const Node& node = builder.node(id);
-  const int64_t row = std::ssize(node.shape) - 2;
-  const auto operand = [&](size_t i) {
-    const View view = builder.view(node.inputs[i]);
-    Shape shape(node.shape.begin(), node.shape.end() - 2);
-    shape.insert(shape.end(), view.shape.end() - 2, view.shape.end());
-    return view.broadcast_to(shape);
-  };
-  const View a = operand(0);
-  const View b = operand(1);
-  const View out = builder.allocate(node.shape, axis_range(0, row + 2), false);
-  const auto run = [=, a_rows = a.offsets(axis_range(0, row + 1)),
-                    b_matrices = b.offsets(axis_range(0, row))](const Context& context) {
+struct PlainMatMul {
+  View a, b, out;
+  Offsets a_rows, b_matrices;
+
+  Views reads() const { return {a, b}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
+    const int64_t row = out.rank() - 2;
     const int64_t columns = out.shape.back();
     const Range rows = context.share(std::ssize(a_rows));
     for (int64_t i = rows.first; i < rows.last; ++i) {
@@ -169,9 +213,25 @@ inline void lower(ProgramBuilder& builder, const MatMul& /*op*/, NodeId id) {
         context.at(out)[i * columns + j] = static_cast<float>(sum);
       }
     }
+  }
+};
+
+inline void lower(ProgramBuilder& builder, const MatMul& /*op*/, NodeId id) {
+  const Node& node = builder.node(id);
+  const int64_t row = std::ssize(node.shape) - 2;
+  const auto operand = [&](size_t i) {
+    const View view = builder.view(node.inputs[i]);
+    Shape shape(node.shape.begin(), node.shape.end() - 2);
+    shape.insert(shape.end(), view.shape.end() - 2, view.shape.end());
+    return view.broadcast_to(shape);
   };
+  const View a = operand(0);
+  const View b = operand(1);
+  const View out = builder.allocate(node.shape, axis_range(0, row + 2), false);
   const int64_t flops = flops_of(builder.graph(), node);
-  builder.add({{"", "plain matmul", flops}, run, flops}, {a, b, out});
+  builder.add(
+      PlainMatMul{a, b, out, a.offsets(axis_range(0, row + 1)), b.offsets(axis_range(0, row))},
+      {.kernel = "plain matmul", .flops = flops, .cycles = flops});
   builder.complete(id, out);
 }
 

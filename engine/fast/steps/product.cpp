@@ -1,19 +1,59 @@
 #include "fast/steps/product.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace refcnn::fast {
 
 namespace {
 
 // In floats, for a second-level cache of 512 KB to 1 MB.
-constexpr int64_t kStretchFloats = 32'768;
+// The first bounds kc, the depth of the weights that one call of the kernel goes through.
+constexpr int64_t kDepthBlockFloats = 32'768;
 constexpr int64_t kCachedOutput = 150'000;
 // Rows that go through all the panels together: more where the weights must be fetched each time.
 constexpr int64_t kShortBlock = 48;
 constexpr int64_t kLongBlock = 216;
 // Of every tile height of the kernel.
 constexpr int64_t kTileMultiple = 24;
+
+/// Scales a copy of a product's weights by a gate for each input channel.
+struct GateWeights {
+  View gate, scaled;
+  const float* weights;
+  std::vector<Panel> panels;
+  Shape starts;
+
+  Views reads() const { return {gate}; }
+  Views writes() const { return {scaled}; }
+
+  void operator()(const Context& context) const {
+    const Activation none;
+    for (size_t i = 0; i < panels.size(); ++i) {
+      const int64_t width = int64_t{panels[i].vectors} * context.kernels.lanes;
+      const Operand rows{.data = weights + starts[i], .row_stride = width, .step = 1};
+      const Operand gates{.data = context.at(gate), .row_stride = gate.strides[1], .step = 0};
+      context.kernels.elementwise({.function = ElementwiseCall::kMul,
+                                   .a = rows,
+                                   .b = gates,
+                                   .c = rows,
+                                   .out = context.at(scaled) + starts[i],
+                                   .out_stride = width,
+                                   .rows = panels[i].inputs,
+                                   .length = width,
+                                   .activation = &none});
+    }
+  }
+};
+
+struct WholeProduct {
+  Product product;
+  Destination destination;
+
+  Views reads() const { return joined(product.reads(), destination.reads()); }
+  Views writes() const { return {destination.out}; }
+  void operator()(const Context& context) const { product.run(context, destination); }
+};
 
 }  // namespace
 
@@ -34,9 +74,23 @@ Target Destination::target(const Context& context, const Panel& panel, int64_t f
   return target;
 }
 
-void Destination::add_views(std::vector<View>& used) const {
-  used.push_back(out);
-  if (residual) used.push_back(*residual);
+Views joined(Views first, const Views& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+void activate_row(const Context& context, const Activation& activation, float* row,
+                  int64_t length) {
+  const Operand values{.data = row, .row_stride = 0, .step = 1};
+  context.kernels.elementwise({.function = ElementwiseCall::kCopy,
+                               .a = values,
+                               .b = values,
+                               .c = values,
+                               .out = row,
+                               .out_stride = 0,
+                               .rows = 1,
+                               .length = length,
+                               .activation = &activation});
 }
 
 const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& values) {
@@ -46,13 +100,16 @@ const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& v
 }
 
 Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
-                 const FusedLayer& layer)
+                 const FusedLayer& layer, const std::string& form)
     : source_(std::move(source)),
       panels_(filters.panels(builder.kernels())),
       bias_(padded_floats(builder, layer.shift)),
       activation_(layer.activation),
       lanes_(builder.kernels().lanes),
-      flops_(2 * std::ssize(source_.rows) * filters.outputs * filters.group_inputs * filters.taps) {
+      flops_(2 * std::ssize(source_.rows) * filters.outputs * filters.group_inputs * filters.taps),
+      outputs_(filters.outputs),
+      group_outputs_(filters.outputs / filters.groups),
+      group_inputs_(filters.group_inputs) {
   std::vector<Panel> distinct;  // Panels that read the same inputs share their columns.
   int64_t column_count = 0;
   for (const Panel& panel : panels_) {
@@ -62,15 +119,15 @@ Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
       distinct.push_back(panel);
       column_count += depth;
     }
+    shares_panels_ |= panel.inputs > group_inputs_;
     column_starts_.push_back(column_count - depth);
     weight_starts_.push_back(weight_count_);
     weight_count_ += depth * panel.vectors * lanes_;
   }
-  float* packed = builder.weights(weight_count_);
-  for (size_t i = 0; i < panels_.size(); ++i) {
-    filters.pack(panels_[i], lanes_, packed + weight_starts_[i]);
-  }
-  weights_ = packed;
+  weights_ = builder.packed<float>(layer, form, weight_count_, [&](float* packed) {
+    for (size_t i = 0; i < panels_.size(); ++i)
+      filters.pack(panels_[i], lanes_, packed + weight_starts_[i]);
+  });
   builder.when_placed(
       [distinct, taps = source_.taps, channels = source_.channels.offsets, columns = columns_] {
         for (const Panel& panel : distinct) {
@@ -85,30 +142,13 @@ Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
 
 void Product::add_gate(ProgramBuilder& builder, const View& gate) {
   const View scaled = builder.allocate({weight_count_}, {0}, true);
-  const auto run = [=, weights = weights_, panels = panels_,
-                    starts = weight_starts_](const Context& context) {
-    const Activation none;
-    for (size_t i = 0; i < panels.size(); ++i) {
-      const int64_t width = int64_t{panels[i].vectors} * context.kernels.lanes;
-      const Operand rows{weights + starts[i], width, 1};
-      context.kernels.elementwise({ElementwiseCall::kMul,
-                                   rows,
-                                   {context.at(gate), gate.strides[1], 0},
-                                   rows,
-                                   context.at(scaled) + starts[i],
-                                   width,
-                                   panels[i].inputs,
-                                   width,
-                                   &none});
-    }
-  };
-  builder.add({{"", "gate weights"}, run}, {gate, scaled});
+  builder.add(GateWeights{gate, scaled, weights_, panels_, weight_starts_},
+              {.kernel = "gate weights"});
   gated_weights_ = scaled;
 }
 
-void Product::add_views(std::vector<View>& used) const {
-  used.insert(used.end(), source_.channels.pieces.begin(), source_.channels.pieces.end());
-  if (gated_weights_) used.push_back(*gated_weights_);
+Views Product::reads() const {
+  return joined(source_.channels.pieces, gated_weights_ ? Views{*gated_weights_} : Views{});
 }
 
 void Product::multiply(const Context& context, const float* input, size_t panel, Range rows,
@@ -117,20 +157,58 @@ void Product::multiply(const Context& context, const float* input, size_t panel,
   const int64_t width = vectors * lanes_;
   const int64_t depth = std::ssize(source_.taps) * panels_[panel].inputs;
   const float* weights = gated_weights_ ? context.at(*gated_weights_) : weights_;
-  // Every tile of rows reads the weights again, so they go in stretches that stay in the cache.
-  const int64_t stretches = std::max<int64_t>(ceil_div(depth * width, kStretchFloats), 1);
-  for (int64_t i = 0; i < stretches; ++i) {
-    const int64_t first = depth * i / stretches;
-    const int64_t count = depth * (i + 1) / stretches - first;
+  // Every tile of rows reads the weights again, so they go in blocks that stay in the cache.
+  const int64_t blocks = std::max<int64_t>(ceil_div(depth * width, kDepthBlockFloats), 1);
+  for (int64_t i = 0; i < blocks; ++i) {
+    const int64_t first = depth * i / blocks;
+    const int64_t kc = depth * (i + 1) / blocks - first;
     const int64_t start = weight_starts_[panel] + first * width;
-    const bool last = i + 1 == stretches;
     context.kernels.gemm(
-        {input, &source_.rows[rows.first], rows.size(),
-         columns_->data() + column_starts_[panel] + first, count, weights + start, vectors,
-         i == 0 ? bias_ + panels_[panel].first_output : nullptr, target.out, target.out_rows,
-         i == 0 ? target.residual : nullptr, target.residual_rows, last ? &activation_ : nullptr,
-         prefetch.value_or(Prefetch(weights, start + count * width, count * width)),
-         target.far && i == 0});
+        {.a = input,
+         .rows = &source_.rows[rows.first],
+         .row_count = rows.size(),
+         .columns = columns_->data() + column_starts_[panel] + first,
+         .depth = kc,
+         .weights = weights + start,
+         .vectors = vectors,
+         .bias = i == 0 ? bias_ + panels_[panel].first_output : nullptr,
+         .out = target.out,
+         .out_rows = target.out_rows,
+         .residual = i == 0 ? target.residual : nullptr,
+         .residual_rows = target.residual_rows,
+         .activation = i + 1 == blocks ? &activation_ : nullptr,
+         .prefetch = prefetch.value_or(Prefetch(weights, start + kc * width, kc * width)),
+         .far_output = target.far && i == 0});
+  }
+  if (shares_panels_) mend_leaks(context, input, panel, rows, target);
+}
+
+// A weight of 0 makes NaN of another group's NaN or infinity. That shows in the panel's first or
+// last output, which are of different groups, and the row is then computed group by group.
+void Product::mend_leaks(const Context& context, const float* input, size_t index, Range rows,
+                         const Target& target) const {
+  const Panel& panel = panels_[index];
+  const int64_t width = panel.vectors * lanes_;
+  const int64_t count = std::min(width, outputs_ - panel.first_output);
+  const std::int32_t* columns = columns_->data() + column_starts_[index];
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    float* out = target.out + target.out_rows[row];
+    if (!std::isnan(out[0]) && !std::isnan(out[count - 1])) continue;
+    const float* window = input + source_.rows[rows.first + row];
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const int64_t output = panel.first_output + lane;
+      const int64_t own = output / group_outputs_ * group_inputs_ - panel.first_input;
+      float sum = bias_[output];
+      if (target.residual != nullptr) sum += target.residual[target.residual_rows[row] + lane];
+      for (int64_t tap = 0; tap < std::ssize(source_.taps); ++tap) {
+        for (int64_t k = tap * panel.inputs + own; k < tap * panel.inputs + own + group_inputs_;
+             ++k) {
+          sum += window[columns[k]] * weights_[weight_starts_[index] + k * width + lane];
+        }
+      }
+      out[lane] = sum;
+    }
+    activate_row(context, activation_, out, count);
   }
 }
 
@@ -179,19 +257,17 @@ void Product::run(const Context& context, const Destination& destination) const 
 
 void add_product(ProgramBuilder& builder, Product product, Destination destination,
                  const std::string& kernel) {
-  std::vector<View> used;
-  product.add_views(used);
-  destination.add_views(used);
   // With few rows the time goes into reading the weights.
+  constexpr int64_t kRowsToPayForWeights = 6;
   const int64_t rows = std::ssize(product.source().rows);
-  Step step{
-      {"", kernel, product.flops()}, {}, product.cycles() / rows * std::max<int64_t>(rows, 6)};
-  const std::optional<View> residual = destination.residual;
+  const Cost cost{.kernel = kernel,
+                  .flops = product.flops(),
+                  .cycles = product.cycles() / rows * std::max(rows, kRowsToPayForWeights)};
+  // mend_leaks() reads the residual again.
+  const std::optional<View> spent = product.shares_panels() ? std::nullopt : destination.residual;
   const View out = destination.out;
-  step.run = [product = std::move(product), destination = std::move(destination)](
-                 const Context& context) { product.run(context, destination); };
-  builder.add(std::move(step), used);
-  if (residual) builder.allow_overwriting(*residual, out, used);
+  builder.add(WholeProduct{std::move(product), std::move(destination)}, cost);
+  if (spent) builder.allow_overwriting(*spent, out);
 }
 
 }  // namespace refcnn::fast

@@ -33,15 +33,23 @@ struct Destination {
 
   Destination(View result, std::optional<View> added, int64_t channel_axis);
   Target target(const Context& context, const Panel& panel, int64_t first_row) const;
-  void add_views(std::vector<View>& used) const;
+  Views reads() const { return residual ? Views{*residual} : Views{}; }
 };
+
+/// The views of both lists.
+Views joined(Views first, const Views& second);
+
+/// Applies the activation to `length` floats in place.
+void activate_row(const Context& context, const Activation& activation, float* row, int64_t length);
 
 /// Floats for a kernel, padded with zeros to whole cache lines.
 const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& values);
 
 class Product {
  public:
-  Product(ProgramBuilder& builder, Source source, const Filters& filters, const FusedLayer& layer);
+  /// `form` tells apart the products that one layer is made of.
+  Product(ProgramBuilder& builder, Source source, const Filters& filters, const FusedLayer& layer,
+          const std::string& form = "panels");
 
   /// Multiplies each input channel by its value in `gate`, by adding a step that scales a copy of
   /// the weights. That is less work than scaling the input where it has more pixels than outputs.
@@ -51,7 +59,9 @@ class Product {
   const Source& source() const { return source_; }
   int64_t flops() const { return flops_; }
   int64_t cycles() const { return std::ssize(source_.rows) * weight_count_ / (2 * lanes_); }
-  void add_views(std::vector<View>& used) const;
+  Views reads() const;
+  /// Whether a panel holds several groups, with zeros where an output does not read an input.
+  bool shares_panels() const { return shares_panels_; }
 
   /// Computes these rows of one panel. `input` stands for the start of the source. By default,
   /// the weights that come next are fetched meanwhile.
@@ -63,6 +73,9 @@ class Product {
   void run(const Context& context, const Destination& destination) const;
 
  private:
+  void mend_leaks(const Context& context, const float* input, size_t panel, Range rows,
+                  const Target& target) const;
+
   Source source_;
   std::vector<Panel> panels_;
   /// Where each panel starts in the weights and in the columns.
@@ -73,6 +86,8 @@ class Product {
   const float* bias_;
   Activation activation_;
   int64_t lanes_, weight_count_ = 0, flops_;
+  int64_t outputs_, group_outputs_, group_inputs_;
+  bool shares_panels_ = false;
 };
 
 /// Adds the product as a step of its own.

@@ -25,38 +25,47 @@ struct PackedTaps {
   TapTable table() const { return {first.data(), index.data(), weight.data()}; }
 };
 
-void add_images(ProgramBuilder& builder, NodeId id, const std::vector<Taps>& taps, bool largest) {
-  const View in = as_images(builder.pixels(builder.node(id).inputs[0]));
-  const View result = builder.allocate_pixels_for(id);
-  const View out = as_images(result);
-  const PackedTaps y(taps.size() == 4 ? taps[2] : Taps{{{0, 1}}});
-  const PackedTaps x(taps.back());
-  const int64_t vectors = builder.vectors_in(out.shape[1]);
-  const auto run = [=](const Context& context) {
+struct ResampleImages {
+  View in, out;
+  PackedTaps y, x;
+  int64_t vectors;
+  bool largest;
+
+  Views reads() const { return {in}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
     const bool by_rows = out.shape[2] >= context.parts;
     const Range rows = by_rows ? context.share(out.shape[2]) : Range{0, out.shape[2]};
     const Range mine = by_rows ? Range{0, vectors} : context.share(vectors);
     const int64_t channel = mine.first * context.kernels.lanes;
     for (int64_t n = 0; n < out.shape[0]; ++n) {
-      context.kernels.resample({image_of<const float>(context, in, n, channel),
-                                image_of<float>(context, out, n, channel), rows.first, rows.last,
-                                out.shape[3], mine.size(), y.table(), x.table(), largest});
+      context.kernels.resample({.in = image_of<const float>(context, in, n, channel),
+                                .out = image_of<float>(context, out, n, channel),
+                                .first_row = rows.first,
+                                .last_row = rows.last,
+                                .columns = out.shape[3],
+                                .vectors = mine.size(),
+                                .y = y.table(),
+                                .x = x.table(),
+                                .largest = largest});
     }
-  };
-  const int64_t cycles = 2 * out.shape[0] * vectors * std::ssize(y.index) * std::ssize(x.index);
-  builder.add({{"", largest ? "max pool" : "resample"}, run, cycles}, {in, out});
-  builder.complete(id, result);
-}
+  }
+};
 
 /// The general path: one axis of any tensor.
-View add_axis(ProgramBuilder& builder, const View& in, int64_t axis, const Taps& taps,
-              bool largest) {
-  Shape shape = in.shape;
-  shape[axis] = std::ssize(taps);
-  View out = builder.allocate(shape, in.memory_order(), false);
-  const Shape others = other_axes(in.rank(), {axis});
-  const auto run = [=, from = in.offsets(others),
-                    to = out.offsets(others)](const Context& context) {
+struct ResampleAxis {
+  View in, out;
+  int64_t axis;
+  Taps taps;
+  bool largest;
+  Offsets from = in.offsets(other_axes(in.rank(), {axis}));
+  Offsets to = out.offsets(other_axes(out.rank(), {axis}));
+
+  Views reads() const { return {in}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
     const Range lines = context.share(std::ssize(to));
     for (int64_t line = lines.first; line < lines.last; ++line) {
       for (int64_t i = 0; i < std::ssize(taps); ++i) {
@@ -69,8 +78,31 @@ View add_axis(ProgramBuilder& builder, const View& in, int64_t axis, const Taps&
         context.at(out)[to[line] + i * out.strides[axis]] = static_cast<float>(result);
       }
     }
-  };
-  builder.add({{"", "plain resample"}, run, 8 * element_count(shape)}, {in, out});
+  }
+};
+
+void add_images(ProgramBuilder& builder, NodeId id, const std::vector<Taps>& taps, bool largest) {
+  const View in = builder.pixels(builder.node(id).inputs[0]);
+  const View out = builder.allocate_pixels_for(id);
+  ResampleImages step{.in = as_images(in),
+                      .out = as_images(out),
+                      .y = PackedTaps(taps.size() == 4 ? taps[2] : Taps{{{0, 1}}}),
+                      .x = PackedTaps(taps.back()),
+                      .vectors = builder.vectors_in(out.shape[1]),
+                      .largest = largest};
+  const int64_t cycles =
+      2 * out.shape[0] * step.vectors * std::ssize(step.y.index) * std::ssize(step.x.index);
+  builder.add(std::move(step), {.kernel = largest ? "max pool" : "resample", .cycles = cycles});
+  builder.complete(id, out);
+}
+
+View add_axis(ProgramBuilder& builder, const View& in, int64_t axis, const Taps& taps,
+              bool largest) {
+  Shape shape = in.shape;
+  shape[axis] = std::ssize(taps);
+  View out = builder.allocate(shape, in.memory_order(), false);
+  builder.add(ResampleAxis{in, out, axis, taps, largest},
+              {.kernel = "plain resample", .cycles = 8 * element_count(shape)});
   return out;
 }
 

@@ -5,52 +5,10 @@
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
 #include "fast/steps/image.hpp"
+#include "fast/steps/winograd_tiles.hpp"
 
 namespace refcnn::fast {
 namespace {
-
-/// Where the planes of some tiles lie in scratch memory.
-struct Planes {
-  float* first;
-  int64_t plane_stride, tile_stride, vector_stride;
-};
-
-/// The transforms of a layer's input and output, around its products.
-struct Transforms {
-  int m;
-  int64_t lanes;
-  View in, out;
-  std::optional<View> residual;
-  int64_t pad_top, pad_left;
-  const float* bias;
-  /// As many as a pixel of the input, or a panel, has.
-  const float* zeros;
-  Activation activation;
-
-  int64_t planes() const { return int64_t{m + 2} * (m + 2); }
-  int64_t tiles_across() const { return ceil_div(out.shape[3], m); }
-  int64_t tiles() const { return ceil_div(out.shape[2], m) * tiles_across(); }
-
-  WinogradTiles tiles_of(const View& image, Range block, int64_t vectors, const Planes& at) const {
-    return {m,       block.first, block.size(),    tiles_across(), image.shape[2],  image.shape[3],
-            vectors, at.first,    at.plane_stride, at.tile_stride, at.vector_stride};
-  }
-
-  void read(const Context& context, int64_t n, Range block, const Planes& to) const {
-    context.kernels.winograd_input({tiles_of(in, block, ceil_div(in.shape[1], lanes), to),
-                                    image_of<const float>(context, in, n), pad_top, pad_left,
-                                    zeros});
-  }
-
-  void write(const Context& context, int64_t n, Range block, const Panel& panel,
-             const Planes& from) const {
-    const int64_t channel = panel.first_output;
-    context.kernels.winograd_output(
-        {tiles_of(out, block, panel.vectors, from), image_of<float>(context, out, n, channel),
-         residual ? image_of<const float>(context, *residual, n, channel) : Pixels<const float>{},
-         bias + channel, &activation});
-  }
-};
 
 Offsets multiples(int64_t count, int64_t step) { return View{0, 0, {count}, {step}}.offsets({0}); }
 
@@ -68,22 +26,26 @@ struct Blocked : Transforms {
   bool fetches_maps;
   Offsets input_rows, product_rows, columns;
 
-  Blocked(ProgramBuilder& builder, const Transforms& transforms, const Filters& filters)
+  Blocked(ProgramBuilder& builder, const FusedLayer& layer, const Transforms& transforms,
+          const Filters& filters)
       : Transforms(transforms),
         panels(filters.panels(builder.kernels())),
         input_stride(round_up(filters.group_inputs, lanes)) {
     const int64_t per_output = planes() * filters.group_inputs;
-    float* transformed = builder.weights(per_output * round_up(filters.outputs, lanes));
-    std::vector<float> taps;
-    for (const Panel& panel : panels) {
+    for (const Panel& panel : panels)
       product_stride = std::max(product_stride, panel.vectors * lanes);
-      const int64_t count = panel.inputs * panel.vectors * lanes;
-      taps.resize(filters.taps * count);
-      filters.pack(panel, lanes, taps.data());
-      builder.kernels().winograd_weights(m, taps.data(), count,
-                                         transformed + per_output * panel.first_output);
-    }
-    weights = transformed;
+    const auto transform = [&](float* transformed) {
+      std::vector<float> taps;
+      for (const Panel& panel : panels) {
+        const int64_t count = panel.inputs * panel.vectors * lanes;
+        taps.resize(filters.taps * count);
+        filters.pack(panel, lanes, taps.data());
+        builder.kernels().winograd_weights(m, taps.data(), count,
+                                           transformed + per_output * panel.first_output);
+      }
+    };
+    weights = builder.packed<float>(layer, "winograd",
+                                    per_output * round_up(filters.outputs, lanes), transform);
     // A block's planes should fill under half of the second-level cache, unless it would then have
     // too few tiles to pay for reading the weights.
     constexpr int64_t kBlockFloats = 110'000;
@@ -142,10 +104,17 @@ struct Blocked : Transforms {
       for (int64_t plane = 0; plane < planes(); ++plane) {
         const Prefetch next = fetches_maps ? rows_ahead(context, n, block, i * planes() + plane)
                                            : Prefetch(first, (plane + 1) * size, size);
-        context.kernels.gemm({inputs.first + plane * inputs.plane_stride, input_rows.data(),
-                              block.size(), columns.data(), panel.inputs, first + plane * size,
-                              panel.vectors, zeros, products.first + plane * products.plane_stride,
-                              product_rows.data(), nullptr, nullptr, nullptr, next});
+        context.kernels.gemm({.a = inputs.first + plane * inputs.plane_stride,
+                              .rows = input_rows.data(),
+                              .row_count = block.size(),
+                              .columns = columns.data(),
+                              .depth = panel.inputs,
+                              .weights = first + plane * size,
+                              .vectors = panel.vectors,
+                              .bias = zeros,
+                              .out = products.first + plane * products.plane_stride,
+                              .out_rows = product_rows.data(),
+                              .prefetch = next});
       }
       write(context, n, block, panel, products);
     }
@@ -174,16 +143,18 @@ struct Blocked : Transforms {
 struct FewTiles : Transforms {
   const float* weights;
 
-  FewTiles(ProgramBuilder& builder, const Transforms& transforms, Filters filters)
+  FewTiles(ProgramBuilder& builder, const FusedLayer& layer, const Transforms& transforms,
+           Filters filters)
       : Transforms(transforms) {
     filters.group_inputs *= filters.taps;  // Keeps each channel's taps together.
     filters.taps = 1;
-    float* packed = builder.weights(filters.group_inputs * round_up(filters.outputs, lanes));
-    for (int64_t first = 0; first < filters.outputs; first += lanes) {
-      filters.pack({first, 1, 0, filters.group_inputs}, lanes,
-                   packed + first * filters.group_inputs);
-    }
-    weights = packed;
+    const int64_t count = filters.group_inputs * round_up(filters.outputs, lanes);
+    weights = builder.packed<float>(layer, "winograd, few tiles", count, [&](float* packed) {
+      for (int64_t first = 0; first < filters.outputs; first += lanes) {
+        filters.pack({first, 1, 0, filters.group_inputs}, lanes,
+                     packed + first * filters.group_inputs);
+      }
+    });
   }
 
   int64_t vector_floats() const { return planes() * WinogradFewTiles::kTiles * lanes; }
@@ -198,8 +169,10 @@ struct FewTiles : Transforms {
     for (int64_t n = 0; n < in.shape[0]; ++n) {
       read(context, n, {0, tiles()}, inputs);
       for (int64_t first = mine.first * lanes; first < mine.last * lanes; first += lanes) {
-        context.kernels.winograd_few_tiles(
-            {inputs.first, in.shape[1], weights + first * 9 * in.shape[1], products.first});
+        context.kernels.winograd_few_tiles({.inputs = inputs.first,
+                                            .channels = in.shape[1],
+                                            .weights = weights + first * 9 * in.shape[1],
+                                            .products = products.first});
         write(context, n, {0, tiles()}, {first, 1}, products);
       }
     }
@@ -227,21 +200,25 @@ void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorith
   transforms.zeros =
       builder.zeros(transforms.in.shape[1] + kernels.most_vectors * transforms.lanes);
   transforms.activation = Activation(layer.activation);
+  transforms.kernel = conv.weight.tensor;
+  transforms.scale = layer.scale;
 
-  std::vector<View> used = {transforms.in};
-  destination.add_views(used);
   const int64_t flops = flops_of(builder.graph(), node);
   const auto add = [&](const auto& step, const char* kernel) {
-    builder.add({{"", kernel, flops}, step, flops / (8 * step.lanes), step.scratch()}, used);
+    builder.add(step, {.kernel = kernel,
+                       .flops = flops,
+                       .cycles = flops / (8 * step.lanes),
+                       .scratch = step.scratch()});
   };
   Tensor storage;
   const Filters filters = filters_of(node.op, layer, storage);
   if (algorithm == ConvAlgorithm::kWinogradFewTiles) {
-    add(FewTiles(builder, transforms, filters), "winograd 4x4, few tiles");
+    add(FewTiles(builder, layer, transforms, filters), "winograd 4x4, few tiles");
   } else {
-    add(Blocked(builder, transforms, filters), transforms.m == 2 ? "winograd 2x2" : "winograd 4x4");
+    add(Blocked(builder, layer, transforms, filters),
+        transforms.m == 2 ? "winograd 2x2" : "winograd 4x4");
   }
-  if (destination.residual) builder.allow_overwriting(*destination.residual, destination.out, used);
+  if (destination.residual) builder.allow_overwriting(*destination.residual, destination.out);
   builder.complete(layer.last, destination.out);
 }
 

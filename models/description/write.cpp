@@ -1,18 +1,20 @@
 // Writing a network as a description and its weights.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
-#include "loaders/file_writer.hpp"
-#include "loaders/json_value.hpp"
 #include "models/description/description.hpp"
 #include "models/description/write_layers.hpp"
 #include "models/imagenet.hpp"
+#include "core/bytes.hpp"
+#include "core/text.hpp"
 
 namespace refcnn {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 /// The network at its usual input sizes, and at others on each axis that stays free.
 struct Sizes {
@@ -46,7 +48,7 @@ bool try_other_sizes(const Network& network, size_t axis, std::vector<Graph>& gr
       tried.push_back(std::move(*graph));
   }
   const auto any_key = [](const Node&, std::string_view, const Weight&) { return std::string(); };
-  if (tried.size() == graphs.size() || !write_layers(tried, any_key)) return false;
+  if (tried.size() == graphs.size() || write_layers(tried, any_key).is_null()) return false;
   graphs = std::move(tried);
   return true;
 }
@@ -75,7 +77,7 @@ Sizes explore_sizes(const Network& network) {
   return sizes;
 }
 
-/// Everything that the source stored, and what was derived from it.
+/// What the graph uses of the source's tensors, under their own keys, and what was derived.
 class StoredTensors {
  public:
   explicit StoredTensors(const Checkpoint& source) : tensors_(source) {}
@@ -83,7 +85,7 @@ class StoredTensors {
   std::string key_for(const Weight& weight, const std::string& suggested) {
     std::string key = weight.key;
     const Tensor* stored = key.empty() ? nullptr : tensors_.find(key);
-    if (stored == nullptr || stored->shape() != weight.tensor.shape()) {
+    if (stored == nullptr || stored->shape() != weight.tensor.shape() || as_text(stored->bytes()) != as_text(weight.tensor.bytes())) {
       for (key = key.empty() ? suggested : key; tensors_.find(key) != nullptr;) key += "_";
       tensors_.add(key, weight.tensor);
     }
@@ -103,79 +105,82 @@ class StoredTensors {
   std::set<std::string> used_;
 };
 
-std::string image_text(const NetworkInput& input, StoredTensors& stored) {
+Json image_json(const NetworkInput& input, StoredTensors& stored) {
   const ImageSettings& image = input.image;
-  std::vector<std::string> members;
-  const auto add = [&](std::string_view name, const auto& value) {
-    members.push_back(fmt::format("\"{}\": {}", name, json_text(value)));
-  };
-  if (!image.resize.empty()) add("resize", image.resize);
-  if (!image.crop.empty()) add("crop", image.crop);
-  if (image.interpolation) add("interpolation", interpolation_name(*image.interpolation));
-  if (image.bgr) add("bgr", *image.bgr);
-  if (image.scale) add("scale", *image.scale);
+  Json json;
+  if (!image.resize.empty()) json["resize"] = image.resize;
+  if (!image.crop.empty()) json["crop"] = image.crop;
+  if (image.interpolation) json["interpolation"] = interpolation_name(*image.interpolation);
+  if (image.bgr) json["bgr"] = *image.bgr;
+  if (image.scale) json["scale"] = *image.scale;
   if (image.mean_image) {
-    add("mean_key", stored.key_for({*image.mean_image, {}}, input.name + ".mean_picture"));
+    json["mean_key"] = stored.key_for({*image.mean_image, {}}, input.name + ".mean_picture");
   } else if (!image.mean.empty()) {
-    add("mean", image.mean);
+    json["mean"] = image.mean;
   }
-  if (!image.std.empty()) add("std", image.std);
-  return members.empty() ? "" : ",\n     \"image\": {" + comma_joined(members) + "}";
+  if (!image.std.empty()) json["std"] = image.std;
+  return json;
 }
 
-std::string input_text(const NetworkInput& input, const std::string& name, StoredTensors& stored) {
-  std::vector<std::string> sizes;
-  Shape free_axes;
+Json input_json(const NetworkInput& input, const std::string& name, StoredTensors& stored) {
+  Json json = {{"name", name}, {"shape", Json::array()}};
   for (size_t axis = 0; axis < input.shape.size(); ++axis) {
     const bool is_null = input.free[axis] && input.shape[axis] == (axis == 0 ? 1 : -1);
-    sizes.push_back(is_null ? "null" : json_text(input.shape[axis]));
-    if (input.free[axis] && !is_null) free_axes.push_back(static_cast<int64_t>(axis));
+    json["shape"].push_back(is_null ? Json() : Json(input.shape[axis]));
+    if (input.free[axis] && !is_null) json["free_axes"].push_back(axis);
   }
-  return fmt::format("{{\"name\": {}, \"shape\": [{}]{}{}}}", json_quoted(name),
-                     comma_joined(sizes),
-                     free_axes.empty() ? "" : ", \"free_axes\": " + json_text(free_axes),
-                     image_text(input, stored));
+  if (!input.element.is_real()) json["dtype"] = dtype_name(input.element.dtype);
+  if (!input.conditions.empty()) json["conditions"] = input.conditions;
+  if (Json image = image_json(input, stored); !image.is_null()) json["image"] = std::move(image);
+  return json;
 }
 
-std::string list_text(std::string_view name, const std::vector<std::string>& items) {
-  return fmt::format("\"{}\": [\n    {}\n  ]", name, comma_joined(items, "\n    "));
+std::vector<std::string> notes_on_fixed_axes(const Network& network, const Sizes& sizes) {
+  std::vector<std::string> notes;
+  for (size_t i = 0; i < network.inputs.size(); ++i) {
+    const NetworkInput& input = sizes.inputs[i];
+    std::vector<std::string> axes;
+    for (size_t axis = 0; axis < input.free.size(); ++axis) {
+      if (network.inputs[i].free[axis] && !input.free[axis]) axes.push_back(std::to_string(axis));
+    }
+    if (axes.empty()) continue;
+    notes.push_back(fmt::format("Input '{}' keeps the sizes of {} on {} {}, which the source left free, because the layers "
+                                "change with them. {} chooses other sizes.",
+                                input.name, shape_text(input.shape), axes.size() > 1 ? "axes" : "axis", listed(axes), option::kInputShapes));
+  }
+  return notes;
 }
 
-std::string description_text(const Network& network, const std::string& weights_file,
-                             StoredTensors& stored) {
+DescribedNetwork described_form(const Network& network, const std::string& weights_file) {
+  StoredTensors stored(network.checkpoint);
   const Sizes sizes = explore_sizes(network);
   const Graph& graph = sizes.graphs.front();
-  std::vector<std::string> inputs, outputs;
+  Json json = {{"refcnn", kDescriptionVersion}};
+  if (!weights_file.empty()) json["weights"] = weights_file;
   for (size_t i = 0; i < sizes.inputs.size(); ++i) {
-    inputs.push_back(input_text(sizes.inputs[i], graph.nodes[graph.inputs[i]].name, stored));
+    json["inputs"].push_back(input_json(sizes.inputs[i], graph.nodes[graph.inputs[i]].name, stored));
   }
-  const auto key_of = [&](const Node& node, std::string_view field, const Weight& weight) {
+  json["layers"] = write_layers(sizes.graphs, [&](const Node& node, std::string_view field, const Weight& weight) {
     return stored.key_for(weight, fmt::format("{}.{}", node.name, field));
-  };
-  const std::vector<std::string> layers = write_layers(sizes.graphs, key_of).value();
+  });
   for (const GraphOutput& output : graph.outputs) {
-    outputs.push_back(fmt::format("{{\"name\": {}, \"layer\": {}}}", json_quoted(output.name),
-                                  json_quoted(graph.nodes[output.node].name)));
+    json["outputs"].push_back({{"name", output.name}, {"layer", graph.nodes[output.node].name}});
   }
-  std::vector<std::string> members = {fmt::format("\"refcnn\": {}", kDescriptionVersion)};
-  if (!weights_file.empty()) members.push_back("\"weights\": " + json_quoted(weights_file));
-  members.push_back(list_text("inputs", inputs));
-  members.push_back(list_text("layers", layers));
-  members.push_back(list_text("outputs", outputs));
   if (!network.labels.empty()) {
-    const bool imagenet = network.labels == imagenet_labels();
-    members.push_back("\"labels\": " + (imagenet ? "\"imagenet\"" : json_text(network.labels)));
+    json["labels"] = network.labels == imagenet_labels() ? Json("imagenet") : Json(network.labels);
   }
-  return "{\n  " + comma_joined(members, "\n  ") + "\n}\n";
+  try {
+    // A file of its own is there to be read.
+    return {weights_file.empty() ? json.dump() : json.dump(2) + "\n", stored.checkpoint(), notes_on_fixed_axes(network, sizes)};
+  } catch (const Json::type_error&) {
+    fail("a name or a label is not UTF-8, which a description must be");
+  }
 }
 
 }  // namespace
 
 DescribedNetwork describe_network(const Network& network, const std::string& weights_file) {
-  StoredTensors stored(network.checkpoint);
-  const std::string text =
-      in_file(network.file, [&] { return description_text(network, weights_file, stored); });
-  return {text, stored.checkpoint()};
+  return in_file(network.file, [&] { return described_form(network, weights_file); });
 }
 
 }  // namespace refcnn

@@ -1,0 +1,24 @@
+// Carries out an ONNX model's nodes on the tracer's stand-ins, through functions and branches.
+#pragma once
+
+#include "models/onnx/call.hpp"
+
+namespace refcnn {
+
+/// A model whose nodes are in order, and whose inputs are only those that a caller gives.
+struct OnnxFile {
+  OnnxModel model;
+  Checkpoint stored;
+  Limits limits;
+  size_t file_size;
+};
+
+Graph trace_onnx(const OnnxFile& file, const std::vector<Shape>& shapes);
+
+/// Every operator that has a function of its own. `If` and the file's own functions have none.
+const OnnxOperators& onnx_operators();
+
+/// A layer has the name of its output, which is what other runtimes let one record.
+const std::string& layer_name(const OnnxNode& node);
+
+}  // namespace refcnn
