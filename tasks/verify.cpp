@@ -81,10 +81,12 @@ std::vector<Tensor> traced_inputs(const Graph& graph, const Checkpoint& trace) {
     if (entry == trace.end()) return {};
     const Node& node = graph.nodes[id];
     Array values = verify::Traced{entry->tensor, &node}.as(node.shape).value();
-    const Tensor numbers(node.shape, std::move(values.values));
-    inputs.push_back(within(fmt::format("the trace's input '{}'", node.name), [&] {
-      return node.element.is_real() ? numbers : numbers.cast(node.element.dtype);
-    }));
+    // This throws for a value that the input cannot hold, which to_tensor() would wrap around.
+    if (!node.element.is_real()) {
+      within(fmt::format("the trace's input '{}'", node.name),
+             [&] { return entry->tensor.cast(node.element.dtype); });
+    }
+    inputs.push_back(to_tensor(std::move(values)));
   }
   return inputs;
 }

@@ -12,6 +12,14 @@ double error_between(double expected, double actual) {
   return overflows && std::isinf(actual) && (expected > 0) == (actual > 0) ? 0 : HUGE_VAL;
 }
 
+double error_at(const Array& expected, const Array& actual, int64_t index) {
+  const bool beyond_doubles = !expected.remainders.empty() || !actual.remainders.empty();
+  if (beyond_doubles && expected[index] == actual[index]) {
+    return std::abs(double(expected.integer(index) - actual.integer(index)));
+  }
+  return error_between(expected[index], actual[index]);
+}
+
 double rms_of(const Array& x) {
   double squares = 0;
   for (const double value : x.values) squares += std::isfinite(value) ? value * value : 0;
@@ -21,7 +29,7 @@ double rms_of(const Array& x) {
 Difference difference(const Array& expected, const Array& actual) {
   double max = 0, squares = 0;
   for (int64_t i = 0; i < expected.size(); ++i) {
-    const double error = error_between(expected[i], actual[i]);
+    const double error = error_at(expected, actual, i);
     max = std::max(max, error);
     squares += error * error;
   }
@@ -40,7 +48,7 @@ Array tolerance_of(Array bound, const Array& actual, const Storage& storage) {
 Worst worst_element(const Array& expected, const Array& actual, const Array& tolerance) {
   Worst worst;
   for (int64_t i = 0; i < expected.size(); ++i) {
-    const double ratio = error_between(expected[i], actual[i]) / tolerance[i];
+    const double ratio = error_at(expected, actual, i) / tolerance[i];
     if (ratio > worst.ratio) worst = {i, ratio};
   }
   return worst;

@@ -11,6 +11,9 @@ namespace refcnn::verify {
 /// 0 where both are NaN, or infinite as float32; infinite where only one is.
 double error_between(double expected, double actual);
 
+/// The same for one element. It also tells integers apart that are equal as doubles.
+double error_at(const Array& expected, const Array& actual, int64_t index);
+
 /// Over the finite values.
 double rms_of(const Array& x);
 

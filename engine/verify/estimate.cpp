@@ -20,7 +20,9 @@ class ChangedGraph {
 
   void add(NodeId id, const PortLayer& layer) {
     if (layer.given != nullptr) {
-      changed_[id] = feed(prepared(*layer.given, layer.preparation));
+      Array input = prepared(*layer.given, layer.preparation);
+      input.element = layer.node->element;
+      changed_[id] = feed(input);
       return;
     }
     std::vector<NodeId> read = layer.node->inputs;
@@ -46,8 +48,13 @@ class ChangedGraph {
   }
 
   NodeId feed(const Array& value) {
-    inputs_.emplace_back(value.shape, std::vector<float>(value.values.begin(), value.values.end()));
-    return add_op(Input{value.shape});
+    if (value.element.is_real()) {
+      inputs_.emplace_back(value.shape,
+                           std::vector<float>(value.values.begin(), value.values.end()));
+    } else {
+      inputs_.push_back(to_tensor(value));
+    }
+    return add_op(Input{value.shape, value.element});
   }
 
   const Replay& replay_;

@@ -18,7 +18,7 @@ bool is_non_finite(double value) { return !std::isfinite(value); }
 /// tells something even where it is 0.
 bool is_lost_in_bound(const Array& expected, const Array& tolerance, bool is_real) {
   for (int64_t i = 0; i < expected.size(); ++i) {
-    if (is_real ? std::abs(expected[i]) > tolerance[i] : tolerance[i] < 1) return false;
+    if (std::abs(expected[i]) > tolerance[i] || (!is_real && tolerance[i] < 1)) return false;
   }
   return true;
 }

@@ -22,6 +22,12 @@ Text index_text(int64_t index, const Shape& shape) {
   return "[" + text + "]";
 }
 
+Text value_text(const Array& x, int64_t index) {
+  const bool whole =
+      !x.element.is_real() && std::abs(x[index]) <= 0x1p63 && x[index] == std::trunc(x[index]);
+  return whole ? std::to_string(x.integer(index)) : fmt::format("{:.7g}", x[index]);
+}
+
 class Pattern {
  public:
   Pattern(const Array& expected, const Array& actual, const Array& tolerance)
@@ -32,20 +38,20 @@ class Pattern {
         strides_(strides_of(shape_)),
         slack_(2 * largest_magnitude(tolerance.values)) {
     for (int64_t i = 0; i < actual.size(); ++i) {
-      if (error_between(expected[i], actual[i]) > tolerance[i]) wrong_.push_back(i);
+      if (error_at(expected, actual, i) > tolerance[i]) wrong_.push_back(i);
     }
   }
 
   Text describe() const {
     const auto by_error = [&](int64_t a, int64_t b) {
-      return error_between(expected_[a], actual_[a]) < error_between(expected_[b], actual_[b]);
+      return error_at(expected_, actual_, a) < error_at(expected_, actual_, b);
     };
     const int64_t worst = *std::max_element(wrong_.begin(), wrong_.end(), by_error);
     const bool finite = std::isfinite(actual_[worst]) && std::isfinite(expected_[worst]);
-    Text text = fmt::format("{} of {} values differ{}; {} is {:.7g} at {} and should be {:.7g}.",
-                            wrong_.size(), actual_.size(), place(),
-                            finite ? "the worst" : "the first NaN or infinity", actual_[worst],
-                            index_text(worst, shape_), expected_[worst]);
+    Text text = fmt::format(
+        "{} of {} values differ{}; {} is {} at {} and should be {}.", wrong_.size(), actual_.size(),
+        place(), finite ? "the worst" : "the first NaN or infinity", value_text(actual_, worst),
+        index_text(worst, shape_), value_text(expected_, worst));
     if (!finite) return text;
     for (const auto form : {&Pattern::zeros, &Pattern::line, &Pattern::shift, &Pattern::permutation,
                             &Pattern::line_by_channel}) {

@@ -21,6 +21,14 @@ double FloatFormat::rounded(double value) const {
   return (mode == kTiesAway ? std::round(steps) : std::trunc(steps)) * gap;
 }
 
+Array unaltered(const Tensor& tensor, const ElementType& element) {
+  // Only these can hold more digits than a double.
+  if (tensor.dtype() == DType::kInt64 && element.dtype == DType::kInt64) return {tensor, element};
+  Array values(tensor);
+  values.element = element;
+  return values;
+}
+
 Storage::Storage(const Tensor& tensor) {
   if (tensor.dtype() == DType::kFloat16) format_ = &kFloat16;
   if (tensor.dtype() == DType::kBFloat16) format_ = &kBFloat16;

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "refcnn/tensor.hpp"
+#include "reference/array.hpp"
 
 namespace refcnn::verify {
 
@@ -27,6 +27,9 @@ struct FloatFormat {
 constexpr FloatFormat kFloat16{"float16", 0x1p-10, 0x1p-14};
 constexpr FloatFormat kBFloat16{"bfloat16", 0x1p-7, 0x1p-126};
 constexpr FloatFormat kTf32{"TF32", 0x1p-10, 0x1p-126};
+
+/// A tensor's values as this type, with none rounded or wrapped around to fit it.
+Array unaltered(const Tensor& tensor, const ElementType& element);
 
 /// What writing a tensor to its file lost, beyond float32's rounding.
 class Storage {

@@ -59,7 +59,7 @@ bool Preparation::is_right() const {
 }
 
 Array prepared(const GivenInput& input, const Preparation& preparation) {
-  if (preparation.is_right()) return Array(input.tensor);
+  if (preparation.is_right()) return unaltered(input.tensor, input.element);
   Array x(input.channels_last ? permuted(input.tensor, {0, 3, 1, 2}) : input.tensor);
   const AxisView view(x.shape, 1);
   const auto channel = [&](int64_t i) { return i / view.inner % view.size; };

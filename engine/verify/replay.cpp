@@ -21,6 +21,12 @@ bool jumps(const Op& op, const Array& output) {
   return !output.element.is_real() || std::ranges::count(kSteps, op_name(op)) > 0;
 }
 
+/// Every port turns small integers into the same real numbers, so a tie after that is no near miss.
+bool is_exact_cast(const Op& op, const std::vector<const Array*>& inputs, const Array& output) {
+  return std::holds_alternative<Cast>(op) && !inputs[0]->element.is_real() &&
+         inputs[0]->values == output.values && largest_magnitude(output.values) <= 1 / kRoundoff;
+}
+
 /// Runs one layer: its value alone, or with its noisy copies too.
 class LayerRun {
  public:
@@ -103,6 +109,7 @@ class LayerRun {
       y.noisy[job - 1] = evaluate(op, copies, shape);
     });
     if (jumps(op, y.value)) y.noisy.clear();
+    if (is_exact_cast(op, values, y.value)) rounding.deviation = {};
     add_flipped_copies(y, op, operands);
     if (const auto* norm = std::get_if<BatchNorm>(&op); norm != nullptr && !exact) {
       add_folding(rounding, *norm, layer_.input_terms);

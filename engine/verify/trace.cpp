@@ -206,9 +206,8 @@ std::optional<Array> Traced::as(const Shape& shape) const {
   const Order order = order_of(tensor, *node, shape);
   if (order == Order::kNone) return std::nullopt;
   const bool last = order == Order::kLast || (order == Order::kEither && channels_last);
-  Array value(last ? in_model_order(tensor, *node, shape) : tensor);
+  Array value = unaltered(last ? in_model_order(tensor, *node, shape) : tensor, node->element);
   value.shape = shape;
-  value.element = node->element;
   return value;
 }
 

@@ -5,8 +5,8 @@
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
-#include "core/strided.hpp"
 #include "core/text.hpp"
+#include "graph/shapes.hpp"
 #include "reference/reference.hpp"
 #include "verify/evidence.hpp"
 #include "verify/pattern.hpp"
@@ -25,7 +25,9 @@ Array channels_first(const Array& x, const Node& node) {
   std::iota(axes.begin(), axes.end(), 0);
   std::rotate(axes.begin() + 1, axes.begin() + *node.channel_axis,
               axes.begin() + *node.channel_axis + 1);
-  return Array(permuted(Tensor(x.shape, x.values), axes));
+  Op permute = Permute{axes};
+  const Shape shape = resolve(permute, {x.shape});
+  return evaluate(permute, {&x}, shape);
 }
 
 class Verifier {
@@ -287,14 +289,15 @@ void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
   constexpr double kClose = 2e-5;
   const std::vector<Tensor> exact = run_reference(graph, inputs);
   GivenInputs given;
-  for (size_t i = 0; i < inputs.size(); ++i) given[graph.inputs[i]] = {inputs[i]};
+  for (size_t i = 0; i < inputs.size(); ++i)
+    given[graph.inputs[i]] = {.tensor = inputs[i], .element = graph.nodes[graph.inputs[i]].element};
   for (size_t i = 0; i < outputs.size(); ++i) {
     const GraphOutput& output = graph.outputs[i];
-    const Array expected(exact[i]);
-    const double error = difference(expected, Array(outputs[i])).max;
+    const Node& node = graph.nodes[output.node];
+    const Array expected = unaltered(exact[i], node.element);
+    const double error = difference(expected, unaltered(outputs[i], node.element)).max;
     const double ratio = error == 0 ? 0 : error / (kClose * largest_magnitude(expected.values));
     Report own{{{output.name, true, error, ratio}}};
-    const Node& node = graph.nodes[output.node];
     if (ratio > 1 || (error > 0 && !node.element.is_real())) {
       Verifier(graph, given, {}).run({{output.node, {outputs[i], &node}}}, own);
     }

@@ -188,6 +188,32 @@ def test_missing_picture_settings_are_reported():
         model(SNEAKER)
 
 
+def test_integers_and_masks_keep_their_types_and_verify(tmp_path):
+    class Segmenter(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = nn.Conv2d(3, 4, 3)
+
+        def forward(self, pixels):
+            y = self.conv(pixels.permute(0, 3, 1, 2).float() / 255)
+            mask = y > 0
+            return torch.where(mask, y, -y), mask, mask.sum((2, 3))
+
+    torch.manual_seed(0)
+    net, x = Segmenter().eval(), torch.randint(0, 256, (1, 9, 8, 3), dtype=torch.uint8)
+    report = refcnn.export(net, x, tmp_path)
+    assert report.ok, str(report)
+    model = refcnn.Model(tmp_path / "model.pt2")
+    np.testing.assert_array_equal(model.prepare(x[0].numpy()), x.numpy(), strict=True)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        for actual, wanted in zip(each.run(x)[1:], net(x)[1:], strict=True):
+            np.testing.assert_array_equal(actual, wanted.numpy(), strict=True)
+
+    swapped = dict(zip(model.outputs, model.run(x.flip(3)), strict=True))
+    found = refcnn.verify(model, swapped, picture=x[0].numpy())
+    assert [finding.cause for finding in found.findings] == ["channels-swapped"]
+
+
 def test_export_records_functional_and_in_place_ops(tmp_path):
     torch.manual_seed(0)
     net, x, y = Mixed().eval(), torch.randn(2, 3, 8, 8), torch.randn(2, 3, 8, 8)
