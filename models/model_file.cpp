@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "loaders/file.hpp"
@@ -109,8 +110,8 @@ Network open_checkpoint(const ModelFile& file) {
   if (std::optional<Description> description = description_for(checkpoint, file)) {
     return with_weights(std::move(*description), std::move(checkpoint), file);
   }
-  if (file.options.architecture.empty() &&
-      (checkpoint.format == "onnx" || checkpoint.format == "pt2")) {
+  const std::set<std::string> model_formats = {"onnx", "pt2", "tflite", "keras", "hdf5"};
+  if (file.options.architecture.empty() && model_formats.contains(checkpoint.format)) {
     fail("the model is inside an archive: unpack it first");
   }
   Recognition found = recognise(checkpoint, file.options, loaded.network, file.path);

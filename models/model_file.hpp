@@ -16,6 +16,8 @@ struct ModelFile {
   /// A model that is to be run reads its weights as it opens, so that nothing done to its files
   /// reaches it. A listing leaves them there, like an open checkpoint.
   bool owns_weights() const { return tensors == nullptr; }
+  /// Whether the options leave it to the content to say how it is read.
+  bool is_read_by_content() const { return !options.load.raw && options.load.format.empty(); }
 };
 
 /// A description, with the weights that it names.

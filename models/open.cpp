@@ -8,9 +8,12 @@
 #include "loaders/onnx.hpp"
 #include "loaders/pt2.hpp"
 #include "loaders/safetensors.hpp"
+#include "loaders/tflite.hpp"
+#include "models/keras/import.hpp"
 #include "models/model_file.hpp"
 #include "models/onnx/import.hpp"
 #include "models/pt2/import.hpp"
+#include "models/tflite/import.hpp"
 
 namespace refcnn {
 namespace {
@@ -27,22 +30,21 @@ bool is_json_object(const Bytes& content) {
   return text[start] == '{' || (wrapped && text.substr(0, 4096).find("\"refcnn\"") != text.npos);
 }
 
-/// Whether the options leave it to the content to say how it is read.
-bool is_read_by_content(const ModelOptions& options) {
-  return !options.load.raw && options.load.format.empty();
-}
-
 /// Its LoadOptions are for the file of weights that it names.
 bool holds_description(const ModelFile& file) {
   return is_json_object(file.content) && !is_shard_index(file.content);
 }
 
 bool holds_onnx(const ModelFile& file) {
-  return is_read_by_content(file.options) && is_onnx(file.content) && !is_safetensors(file.content);
+  return file.is_read_by_content() && is_onnx(file.content) && !is_safetensors(file.content);
+}
+
+bool holds_tflite(const ModelFile& file) {
+  return file.is_read_by_content() && is_tflite(file.content);
 }
 
 bool holds_pt2(const ModelFile& file) {
-  if (!is_read_by_content(file.options) || !is_zip(file.content)) return false;
+  if (!file.is_read_by_content() || !is_zip(file.content)) return false;
   Reading reading(file.content.view.size(), file.options.load.limits, file.path);
   return is_pt2(Zip(file.content, reading));
 }
@@ -66,7 +68,9 @@ struct ModelImporter {
 
 /// The first match wins.
 constexpr ModelImporter kImporters[] = {
+    {.matches = holds_tflite, .open = import_tflite, .whole_file = true},
     {.matches = holds_description, .open = open_description},
+    {.matches = holds_keras, .open = import_keras, .whole_file = true},
     {.matches = holds_onnx, .open = open_onnx, .whole_file = true},
     {.matches = holds_pt2, .open = open_pt2, .whole_file = true, .resizable = false},
 };

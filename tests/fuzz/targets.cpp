@@ -9,6 +9,7 @@
 #include "loaders/safetensors.hpp"
 #include "loaders/text/text.hpp"
 #include "loaders/torch7.hpp"
+#include "models/keras/import.hpp"
 #include "models/network.hpp"
 
 namespace refcnn::fuzz {
@@ -58,6 +59,15 @@ void any_model(const Bytes& content) {
   read_all(network.checkpoint);
 }
 
+/// Within its file the JSON cannot change its length, so it is also fuzzed alone.
+void keras_config(const Bytes& content) {
+  ModelOptions options;
+  options.load.limits = kLimits;
+  const KerasFile stored{.config = std::string(as_text(content.view)),
+                         .version = content.view.size() % 2 == 0 ? "2.15" : "3.0"};
+  build_graph(keras_network(stored, {}, {content, {}, options}));
+}
+
 constexpr Target kTargets[] = {
     {"pickle", read_with<read_pickle>},
     {"legacy", read_with<read_legacy_torch>},
@@ -73,6 +83,10 @@ constexpr Target kTargets[] = {
     {"onnx", any_model},
     {"pt2", [](const Bytes& content) { any_model(without_crcs(content)); }},
     {"description", any_model},
+    {"hdf5", any_checkpoint},
+    {"keras", [](const Bytes& content) { any_model(without_crcs(content)); }},
+    {"keras-config", keras_config},
+    {"tflite", any_model},
 };
 
 }  // namespace

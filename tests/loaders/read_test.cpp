@@ -91,7 +91,7 @@ TEST_CASE("wrong files are refused by cause") {
       {"", "empty"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
       {"\n<!DOCTYPE html><p>404", "HTML"},
-      {"\x89HDF\r\n\x1a\n", "HDF5"},
+      {"\x89HDF\r\n\x1a\n", "truncated"},
       {"\xff\xfe"
        "1\0"s,
        "UTF-16"},
