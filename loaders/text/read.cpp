@@ -18,6 +18,8 @@ namespace refcnn {
 namespace text {
 namespace {
 
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
 Lexer after_one(Lexer lexer) {
   lexer.take();
   return lexer;
@@ -53,6 +55,21 @@ bool is_table(Lexer in) {
 std::string word_of(const Token& token) {
   if (token.kind != Kind::kString) return std::string(token.text);
   return unescaped(token.text.substr(1, token.text.size() - 2));
+}
+
+/// Text that is copied from a web page has no-break spaces. One between digits may group them, so
+/// it stays, to be refused.
+std::string with_plain_spaces(std::string_view text) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  std::string result;
+  for (size_t at = 0; (at = text.find(kNoBreakSpace)) != text.npos;) {
+    result += text.substr(0, at);
+    text.remove_prefix(at + kNoBreakSpace.size());
+    const bool groups =
+        !result.empty() && is_digit(result.back()) && !text.empty() && is_digit(text[0]);
+    result += groups ? kNoBreakSpace : " ";
+  }
+  return result += text;
 }
 
 /// What stands before a value: a title, a name, or a C declaration.
@@ -144,7 +161,11 @@ class Parser {
         const bool product = !after_one(after_one(in_)).peek().is(']');
         if (token.is('['))
           label.sizes.push_back(stated && !product ? static_cast<int64_t>(size.number) : -1);
+        if (token.is('{') && at_array(in_, reading_))
+          fail("put a space or '=' between the name and its braces");
         skip_value();
+        // C++ needs no '=' in `float w[2]{1, 2}`.
+        after_equals = token.is('[') && in_.peek().is('{') && !in_.peek().spaced;
         continue;
       }
       in_.take();
@@ -304,6 +325,7 @@ void read_text(const Bytes& content, Reading& reading) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.find('\0') != std::string_view::npos) fail("the text is damaged: it holds zero bytes");
   std::string rewritten;
+  if (text.find(text::kNoBreakSpace) != text.npos) text = rewritten = text::with_plain_spaces(text);
   if (text.find("define") != text.npos) text = rewritten = text::macros_as_assignments(text);
   if (text::is_table(text::Lexer(text))) return text::read_table(text, reading);
   text::Parser(text, reading).read();

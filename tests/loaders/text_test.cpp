@@ -116,6 +116,13 @@ TEST_CASE("numbers and arrays as C has them") {
   CHECK(special[2] == -INFINITY);
 }
 
+TEST_CASE("an array is never passed over for the way in which it is spaced") {
+  CHECK(parse("float\u00a0w[2]\u00a0=\u00a0{1,\u00a02};\nfloat b[] = {3};").at("w").size() == 2);
+  CHECK(parse("float w[2]{1, 2};\nfloat b[] = {3};").at("w").size() == 2);
+  CHECK_ERROR(parse("vector<int> w{1, 2};\nfloat b[] = {3};"), "between the name and its braces");
+  CHECK_ERROR(parse("1\u00a0000;2\n3;4\n"), "is not a number");
+}
+
 TEST_CASE("a tensor remembers the most digits that were printed") {
   const PrintedDigits digits =
       parse("[123.4500, 1.25e-3, nan]").at("tensor").printed_digits().value();
