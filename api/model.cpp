@@ -7,13 +7,13 @@
 namespace refcnn {
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options) {
-  const FileLog log;
+  const FileLog log(options.source_files);
   state_ = std::make_shared<State>(open_network(path, options), options);
   state_->files = log.files();
 }
 
 Model::Model(const Bytes& content, const ModelOptions& options) {
-  const FileLog log;
+  const FileLog log(options.source_files);
   state_ = std::make_shared<State>(open_network(content, options), options);
   state_->files = log.files();
 }

@@ -11,7 +11,7 @@ struct ConvertFlags : ModelFlags {
 };
 
 ExitStatus convert(const ConvertFlags& flags) {
-  flags.require_outputs({flags.output}, {flags.file});
+  require_outputs({flags.output}, {flags.file});
   const Written written = convert_file(flags.file, flags.output,
                                        parsed<ConvertOptions>(flags.conversion), flags.options());
   for (const std::string& text : written.notes) note(text);

@@ -66,10 +66,7 @@ Model ModelFlags::open(const std::string& path) const {
   return model;
 }
 
-void ModelFlags::require_outputs(const Paths& outputs, Paths read) const {
-  for (const auto& [key, value] : flags_) {
-    if (key == "graph" || key == "labels" || key == "mean-file") read.emplace_back(value);
-  }
+void require_outputs(const Paths& outputs, Paths read) {
   read.insert(read.end(), {"/dev/stdin", "/dev/stdout", "/dev/stderr"});
   require_writable(outputs, read);
 }

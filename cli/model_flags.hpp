@@ -20,12 +20,12 @@ class ModelFlags {
   /// Prints the model's notes too, but for those that only matter to a picture.
   Model open(const std::string& path) const;
 
-  /// Throws unless each output can be written without losing another, one of `read`, a file that
-  /// these flags name, or what the command prints.
-  void require_outputs(const Paths& outputs, Paths read) const;
-
  private:
   TextOptions flags_;
 };
+
+/// Throws unless each output can be written without losing another, one of `read`, or what the
+/// command prints.
+void require_outputs(const Paths& outputs, Paths read);
 
 }  // namespace refcnn::cli

@@ -95,7 +95,7 @@ class Runs {
     std::erase(outputs, std::filesystem::path());
     Paths read = model_.files();
     for (const Paths& files : jobs_) read.insert(read.end(), files.begin(), files.end());
-    flags_.require_outputs(outputs, read);
+    require_outputs(outputs, read);
   }
 
   static Result failed(const std::string& input, const Error& error) {
@@ -150,6 +150,13 @@ class Runs {
           "a table holds classes or single numbers, which this model does not give: write its "
           "outputs to a tensor file, such as -o outputs.npz");
     }
+    for (const OutputSummary& output : result.outputs) {
+      const bool is_left_out = (flags_.csv || extension_ == ".csv") && !fits_csv(output);
+      if (is_left_out && left_out_.insert(output.name).second) {
+        note(fmt::format("the table lacks the values of '{}'; -o outputs.npz would keep them",
+                         output.name));
+      }
+    }
     for (size_t i = 0; writes_tensors() && i < outputs.size(); ++i) {
       const std::string& output = result.outputs[i].name;
       // The keys of a tensor file must be UTF-8, which a file's name need not be.
@@ -182,6 +189,8 @@ class Runs {
   std::vector<Paths> jobs_;
   std::vector<Result> results_;
   Checkpoint tensors_, layers_;
+  /// The outputs that a table cannot hold.
+  std::set<std::string> left_out_;
   bool met_picture_ = false;
 };
 

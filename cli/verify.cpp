@@ -27,7 +27,7 @@ Paths files_verified(const Model& model, const VerifyFlags& flags) {
 
 ExitStatus verify_port(const VerifyFlags& flags) {
   const Model model = flags.open(flags.model);
-  if (!flags.report.empty()) flags.require_outputs({flags.report}, files_verified(model, flags));
+  if (!flags.report.empty()) require_outputs({flags.report}, files_verified(model, flags));
   VerifyOptions options{.partial = flags.partial};
   if (!flags.inputs.empty()) {
     options.inputs = load_inputs(model, {flags.inputs.begin(), flags.inputs.end()});

@@ -10,7 +10,8 @@ thread_local FileLog* innermost_log = nullptr;
 
 }  // namespace
 
-FileLog::FileLog() : outer_(std::exchange(innermost_log, this)) {}
+FileLog::FileLog(std::vector<std::filesystem::path> read_earlier)
+    : outer_(std::exchange(innermost_log, this)), files_(std::move(read_earlier)) {}
 
 FileLog::~FileLog() { innermost_log = outer_; }
 

@@ -9,7 +9,7 @@ namespace refcnn {
 /// While it lives, it lists the files that its thread reads. Logs may be nested.
 class FileLog {
  public:
-  FileLog();
+  explicit FileLog(std::vector<std::filesystem::path> read_earlier = {});
   ~FileLog();
   FileLog(const FileLog&) = delete;
   FileLog& operator=(const FileLog&) = delete;

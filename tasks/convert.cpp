@@ -119,7 +119,7 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
   const SaveOptions save_options{options.format};
   const std::string_view format = output_format(output, save_options);
   require_writable({output}, {path, model_options.graph});
-  const FileLog log;
+  const FileLog log(model_options.source_files);
   const AnyFile file = open_any(path, model_options);
 
   const std::string extension = extension_of(output);

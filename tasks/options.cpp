@@ -11,6 +11,7 @@
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "loaders/file.hpp"
+#include "loaders/file_log.hpp"
 #include "refcnn/outputs.hpp"
 
 namespace refcnn {
@@ -157,7 +158,9 @@ void set_option(ModelOptions& options, const TextOption& option) {
   for (const Setters& more : {load_setters(options.load), picture_setters(options.image)}) {
     setters.insert(setters.end(), more.begin(), more.end());
   }
+  const FileLog log;
   apply_setter(setters, option);
+  options.source_files.insert(options.source_files.end(), log.files().begin(), log.files().end());
 }
 
 void set_option(ConvertOptions& options, const TextOption& option) {

@@ -42,6 +42,8 @@ struct ModelOptions {
   std::vector<std::string> labels;
   /// How the picture files that are given to this model are read.
   ImageLoadOptions image_load;
+  /// The files that these options were read from, such as the labels'. No output replaces them.
+  std::vector<std::filesystem::path> source_files;
 };
 
 struct TensorInfo {

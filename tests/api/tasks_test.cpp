@@ -4,6 +4,7 @@
 #include "api/sample.hpp"
 #include "refcnn/convert.hpp"
 #include "refcnn/inputs.hpp"
+#include "refcnn/options.hpp"
 #include "refcnn/outputs.hpp"
 
 namespace refcnn::test {
@@ -123,6 +124,11 @@ TEST_CASE("a model is never saved over a file that it was read from") {
     CHECK_ERROR(save_model(model, file), "is in use");
     CHECK_ERROR(convert_file(folder / "net.json", file), "is in use");
   }
+  const std::filesystem::path labels = folder.write("labels.json", R"(["a", "b"])");
+  ModelOptions options;
+  set_option(options, {"labels", labels.string()});
+  CHECK_ERROR(convert_file(folder / "net.json", labels, {}, options), "is in use");
+  CHECK_ERROR(save_model(Model(folder / "net.json", options), labels), "is in use");
 }
 
 }  // namespace

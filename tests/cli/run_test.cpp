@@ -62,6 +62,8 @@ TEST_CASE("a picture-shaped output is written as a PNG") {
                                "layers": [{"name": "same", "op": "identity"}]})");
   REQUIRE(shell.refcnn("run same.json pictures/bag.png -o copy.png").status == 0);
   CHECK(load_image(shell / "copy.png").pixels == load_image(shell / "pictures/bag.png").pixels);
+  CHECK(shell.refcnn("run same.json pictures/bag.png -o copy.csv").status == 2);
+  CHECK(contains(shell.refcnn("run same.json pictures/bag.png --csv").err, "lacks the values"));
 }
 
 TEST_CASE("a converted model runs alone") {
