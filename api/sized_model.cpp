@@ -96,6 +96,11 @@ std::vector<Tensor> SizedModel::trace(const std::vector<Tensor>& inputs, Checkpo
   options.whole_batch = true;
   const RunBuffers buffers(graph_, inputs);
   Executor(Plan(graph_, options), threads_).trace(buffers.inputs(), buffers.outputs(), add);
+  // An output that only rearranges another layer has no step of its own.
+  for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+    const std::string& name = graph_.nodes[graph_.outputs[i].node].name;
+    if (layers.find(name) == nullptr) add(name, buffers.results()[i]);
+  }
   return buffers.results();
 }
 

@@ -80,7 +80,7 @@ std::vector<Tensor> traced_inputs(const Graph& graph, const Checkpoint& trace) {
     });
     if (entry == trace.end()) return {};
     const Node& node = graph.nodes[id];
-    Array values = verify::Traced{entry->tensor, &node}.as(node.shape).value();
+    Array values = verify::Traced(entry->tensor, graph, id).as(node.shape).value();
     // This throws for a value that the input cannot hold, which to_tensor() would wrap around.
     if (!node.element.is_real()) {
       within(fmt::format("the trace's input '{}'", node.name),

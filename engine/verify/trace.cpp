@@ -30,13 +30,15 @@ bool joins(const Shape& stored, const Shape& shape) {
   return true;
 }
 
-/// The order of a layer's axes in a port that keeps its channels last: that of the model's source,
-/// where it has one of its own.
-Shape channels_last_axes(const Node& node) {
+/// A model whose source has an order of its own keeps its channels last there, so that is the order
+/// in which such a port holds every layer.
+Shape channels_last_axes(const Graph& graph, const Node& node) {
   if (!node.source_order.empty()) return node.source_order;
   Shape axes(node.shape.size());
   std::iota(axes.begin(), axes.end(), 0);
-  if (const std::optional<int64_t> axis = node.channel_axis) {
+  const auto is_reordered = [](const Node& other) { return !other.source_order.empty(); };
+  if (const std::optional<int64_t> axis = node.channel_axis;
+      axis && std::ranges::none_of(graph.nodes, is_reordered)) {
     std::rotate(axes.begin() + *axis, axes.begin() + *axis + 1, axes.end());
   }
   return axes;
@@ -48,29 +50,27 @@ Shape reordered(const Shape& shape, const Shape& axes) {
   return sizes;
 }
 
-/// The values of a layer of this shape, from a tensor that has the layer's channels last.
-Tensor in_model_order(const Tensor& tensor, const Node& node, const Shape& shape) {
-  const Shape axes = channels_last_axes(node);
+/// The values of a layer of this shape, from a tensor that has its axes in that order.
+Tensor in_model_order(const Tensor& tensor, const Shape& axes, const Shape& shape) {
   Shape back(axes.size());
   for (size_t i = 0; i < axes.size(); ++i) back[axes[i]] = static_cast<int64_t>(i);
   return permuted(tensor.reshaped(reordered(shape, axes)), back);
 }
 
 /// Whether moving the channels to the end changes the order of the elements.
-bool has_two_orders(const Node& node, const Shape& shape) {
-  if (shape.size() != node.shape.size()) return false;
-  Shape axes = channels_last_axes(node);
+bool has_two_orders(Shape axes, const Shape& shape) {
+  if (shape.size() != axes.size()) return false;
   std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
   return !std::ranges::is_sorted(axes);
 }
 
-Order order_of(const Tensor& tensor, const Node& node, const Shape& shape) {
+Order order_of(const Tensor& tensor, const Shape& last_axes, const Shape& shape) {
   if (tensor.size() != element_count(shape)) return Order::kNone;
   // Text is broken into lines wherever its author liked.
   const bool loose = tensor.printed_digits() && tensor.rank() <= 2;
   const bool first = joins(tensor.shape(), shape);
-  if (!has_two_orders(node, shape)) return first || loose ? Order::kFirst : Order::kNone;
-  const bool last = joins(tensor.shape(), reordered(shape, channels_last_axes(node)));
+  if (!has_two_orders(last_axes, shape)) return first || loose ? Order::kFirst : Order::kNone;
+  const bool last = joins(tensor.shape(), reordered(shape, last_axes));
   if (loose || (first && last)) return Order::kEither;
   return first ? Order::kFirst : last ? Order::kLast : Order::kNone;
 }
@@ -111,7 +111,7 @@ Misfit misfit_of(const Graph& graph, const GivenInputs& inputs, const Trace& tra
     std::optional<Array> actual = traced.as(node.shape);
     if (!actual) continue;
     const bool is_input = std::holds_alternative<Input>(node.op);
-    if (!is_input && has_two_orders(node, node.shape)) {
+    if (!is_input && has_two_orders(traced.last_axes, node.shape)) {
       misfit.contrast += channel_contrast(*actual, node.channel_axis.value_or(1));
     }
     if (replay.can_run(segment)) {
@@ -140,8 +140,8 @@ void choose_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
   bool open_input = false, open_layer = false;
   for (const auto& [id, traced] : trace) {
     const Node& node = graph.nodes[id];
-    if (!has_two_orders(node, node.shape)) continue;
-    const Order order = order_of(traced.tensor, node, node.shape);
+    if (!has_two_orders(traced.last_axes, node.shape)) continue;
+    const Order order = order_of(traced.tensor, traced.last_axes, node.shape);
     const bool is_input = std::holds_alternative<Input>(node.op);
     if (order == Order::kEither) (is_input ? open_input : open_layer) = true;
     if (!is_input) votes += int(order == Order::kLast) - int(order == Order::kFirst);
@@ -170,7 +170,7 @@ const Node* flattened_map(const Graph& graph, const Node& node) {
   while (std::holds_alternative<Unary>(flatten->op)) flatten = &graph.nodes[flatten->inputs[0]];
   if (!std::holds_alternative<Reshape>(flatten->op) || flatten->shape.size() > 2) return nullptr;
   const Node& map = graph.nodes[flatten->inputs[0]];
-  return has_two_orders(map, map.shape) ? &map : nullptr;
+  return has_two_orders(channels_last_axes(graph, map), map.shape) ? &map : nullptr;
 }
 
 /// A port may flatten with the channels last, and reorder the next layer's weights to suit. That
@@ -187,7 +187,8 @@ void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace
       continue;
     }
     const std::optional<PrintedDigits> digits = traced.tensor.printed_digits();
-    traced.tensor = in_model_order(traced.tensor, *map, map->shape).reshaped(traced.node->shape);
+    traced.tensor = in_model_order(traced.tensor, channels_last_axes(graph, *map), map->shape)
+                        .reshaped(traced.node->shape);
     if (digits) traced.tensor = traced.tensor.with_printed_digits(*digits);
     names.push_back(traced.node->name);
   }
@@ -202,11 +203,16 @@ void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace
 
 }  // namespace
 
+Traced::Traced(Tensor values, const Graph& graph, NodeId id)
+    : tensor(std::move(values)),
+      node(&graph.nodes[id]),
+      last_axes(channels_last_axes(graph, *node)) {}
+
 std::optional<Array> Traced::as(const Shape& shape) const {
-  const Order order = order_of(tensor, *node, shape);
+  const Order order = order_of(tensor, last_axes, shape);
   if (order == Order::kNone) return std::nullopt;
   const bool last = order == Order::kLast || (order == Order::kEither && channels_last);
-  Array value = unaltered(last ? in_model_order(tensor, *node, shape) : tensor, node->element);
+  Array value = unaltered(last ? in_model_order(tensor, last_axes, shape) : tensor, node->element);
   value.shape = shape;
   return value;
 }
@@ -241,9 +247,7 @@ Trace align_trace(const Graph& graph, const GivenInputs& inputs, const Checkpoin
     const std::optional<NodeId> id = traced_layer(graph, name);
     if (!id) {
       strangers.push_back(name);
-    } else if (const auto [entry, added] =
-                   trace.try_emplace(*id, Traced{tensor, &graph.nodes[*id]});
-               !added) {
+    } else if (const auto [entry, added] = trace.try_emplace(*id, tensor, graph, *id); !added) {
       const std::vector<double> a = entry->second.tensor.to_vector<double>();
       const std::vector<double> b = tensor.to_vector<double>();
       const auto same = [](double x, double y) { return x == y || (x != x && y != y); };

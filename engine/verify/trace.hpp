@@ -7,8 +7,12 @@
 namespace refcnn::verify {
 
 struct Traced {
+  Traced(Tensor values, const Graph& graph, NodeId id);
+
   Tensor tensor;
-  const Node* node = nullptr;
+  const Node* node;
+  /// The order of the layer's axes in a port that keeps its channels last.
+  Shape last_axes;
   /// How to read it where its shape does not say.
   bool channels_last = false;
 

@@ -90,7 +90,7 @@ class Verifier {
     LayerResult result = compare(id, traced, outcome);
     if (!result.ok && traced.channels_last && !std::holds_alternative<Input>(node.op)) {
       // A port may keep some layers in the model's order, such as those around an attention.
-      if (LayerResult other = compare(id, {traced.tensor, &node}, outcome); other.ok) {
+      if (LayerResult other = compare(id, {traced.tensor, graph_, id}, outcome); other.ok) {
         result = std::move(other);
         traced.channels_last = false;
       }
@@ -299,7 +299,7 @@ void verify_fast_path(const Graph& graph, const std::vector<Tensor>& inputs,
     const double ratio = error == 0 ? 0 : error / (kClose * largest_magnitude(expected.values));
     Report own{{{output.name, true, error, ratio}}};
     if (ratio > 1 || (error > 0 && !node.element.is_real())) {
-      Verifier(graph, given, {}).run({{output.node, {outputs[i], &node}}}, own);
+      Verifier(graph, given, {}).run({{output.node, {outputs[i], graph, output.node}}}, own);
     }
     report.fast_path.push_back(
         {output.name, own.findings.empty(), error, own.layers[0].error_over_bound});

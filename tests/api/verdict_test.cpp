@@ -74,6 +74,31 @@ TEST_CASE("an input of zeros is weak evidence") {
   CHECK(contains(report.notes[0], "weak evidence"));
 }
 
+TEST_CASE("a trace in the order of a channels-last source passes, shaped or flat") {
+  for (const char* file :
+       {"keras/functions-3.keras", "keras/weighted-3.keras", "tflite/real_only-float.tflite"}) {
+    for (const Backend backend : {Backend::kFast, Backend::kReference}) {
+      const Model model(fixture(file), {.backend = backend});
+      std::vector<Tensor> inputs;
+      for (const TensorInfo& input : model.inputs())
+        inputs.push_back(random_tensor(input.shape, 1, 0.1F, 2));
+      Checkpoint shaped, flat;
+      model.trace(inputs, shaped);
+      for (const LayerInfo& layer : model.layers()) {
+        const Tensor* values = shaped.find(layer.output.name);
+        if (values == nullptr) continue;
+        CHECK(values->shape() == layer.output.shape);
+        flat.add(layer.output.name, values->reshaped({values->size()}));
+      }
+      for (const Checkpoint& trace : {shaped, flat}) {
+        const Report report = verify_trace(model, trace);
+        const std::string text = file + report_text(report);
+        CHECK_MESSAGE(report.ok(), text);
+      }
+    }
+  }
+}
+
 TEST_CASE("a flatten with the channels last is right where the next weights suit it") {
   const Model model = sample_model();
   const Checkpoint right = recorded({"pool2", "fc"});
