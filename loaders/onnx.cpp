@@ -27,8 +27,10 @@ int64_t integer_in(std::string_view message, std::uint32_t tag) {
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-std::string operator_name(std::string_view domain, std::string_view name, std::string_view overload) {
-  return fmt::format("{}{}{}{}{}", is_standard(domain) ? "" : domain, is_standard(domain) ? "" : ".", name, overload.empty() ? "" : ":", overload);
+std::string operator_name(std::string_view domain, std::string_view name,
+                          std::string_view overload) {
+  return fmt::format("{}{}{}{}{}", is_standard(domain) ? "" : domain,
+                     is_standard(domain) ? "" : ".", name, overload.empty() ? "" : ":", overload);
 }
 
 class ModelReader {
@@ -37,7 +39,14 @@ class ModelReader {
       : reading_(reading), tensors_(content, reading) {}
 
   OnnxModel read(std::string_view message) {
-    enum Tag { kProducer = 2, kProducerVersion, kGraph = 7, kOpset, kMetadata = 14, kFunction = 25 };
+    enum Tag {
+      kProducer = 2,
+      kProducerVersion,
+      kGraph = 7,
+      kOpset,
+      kMetadata = 14,
+      kFunction = 25
+    };
     std::optional<std::string_view> graph;
     for_each_field(message, [&](const WireField& field) {
       if (field.tag == kGraph) graph = field.bytes();
@@ -76,7 +85,16 @@ class ModelReader {
   }
 
   void read_function(std::string_view message) {
-    enum Tag { kName = 1, kInput = 4, kOutput, kNode = 7, kOpset = 9, kDomain, kDefault, kOverload = 13 };
+    enum Tag {
+      kName = 1,
+      kInput = 4,
+      kOutput,
+      kNode = 7,
+      kOpset = 9,
+      kDomain,
+      kDefault,
+      kOverload = 13
+    };
     OnnxFunction function;
     for_each_field(message, [&](const WireField& field) {
       reading_.check_keys(++items_);
@@ -85,12 +103,14 @@ class ModelReader {
       if (field.tag == kNode) function.body.nodes.push_back(read_node(field.bytes(), 1));
       if (field.tag == kDefault) function.defaults.insert(read_attribute(field.bytes(), 1));
       // A model that only calls functions need not name the standard operators itself.
-      if (field.tag == kOpset && model_.opset == 0 && is_standard(part(field.bytes(), 1).value_or(""))) {
+      if (field.tag == kOpset && model_.opset == 0 &&
+          is_standard(part(field.bytes(), 1).value_or(""))) {
         model_.opset = integer_in(field.bytes(), 2);
       }
     });
     const auto text = [&](Tag tag) { return part(message, tag).value_or(""); };
-    model_.functions[operator_name(text(kDomain), text(kName), text(kOverload))] = std::move(function);
+    model_.functions[operator_name(text(kDomain), text(kName), text(kOverload))] =
+        std::move(function);
   }
 
   void read_initializer(std::string_view message, OnnxGraph* subgraph) {
@@ -157,7 +177,8 @@ class ModelReader {
       }
       if (field.tag == kReference) attribute.reference = field.text();
       if (field.tag == kTensor) attribute.tensor = tensors_.read(field.bytes()).second;
-      if (field.tag == kGraph) attribute.graph = std::make_shared<OnnxGraph>(read_graph(field.bytes(), depth + 1));
+      if (field.tag == kGraph)
+        attribute.graph = std::make_shared<OnnxGraph>(read_graph(field.bytes(), depth + 1));
     });
     const Shape count = {std::ssize(reals) / int64_t{sizeof(float)}};
     attribute.reals = Tensor(DType::kFloat32, count, own_bytes(reals)).to_vector<double>();

@@ -112,10 +112,12 @@ void follow_torch_shortcuts(Resize& op, const Shape& input) {
   op = std::get<Resize>(resolved);
   // The kernel that PyTorch takes for small pictures is the only nearest one with shortcuts.
   constexpr int64_t kSmallPicture = 128;
-  const bool nearest = op.mode == Resize::Mode::kNearest && op.rounding == Resize::Rounding::kFloor &&
-                       output.size() == 4 && output[2] + output[3] <= kSmallPicture;
+  const bool nearest = op.mode == Resize::Mode::kNearest &&
+                       op.rounding == Resize::Rounding::kFloor && output.size() == 4 &&
+                       output[2] + output[3] <= kSmallPicture;
   const bool copies = nearest || op.mode == Resize::Mode::kLinear || op.antialias;
-  for (size_t i = 0, axis = input.size() - op.scale_factor.size(); axis < input.size(); ++i, ++axis) {
+  for (size_t i = 0, axis = input.size() - op.scale_factor.size(); axis < input.size();
+       ++i, ++axis) {
     if (copies && output[axis] == input[axis]) op.scale_factor[i] = 1;
     if (nearest && output[axis] == 2 * input[axis]) op.scale_factor[i] = 2;
   }

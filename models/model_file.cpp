@@ -15,7 +15,7 @@ namespace {
 
 /// Only those that the layers use: an optimizer's state stays in the file.
 void read_weights_now(Description& description) {
-  for (Layer& layer : description.layers) {
+  for (DescribedLayer& layer : description.layers) {
     for_each_weight(layer.op,
                     [](const std::string&, const Weight& weight) { weight.tensor.bytes(); });
   }
@@ -40,7 +40,7 @@ Network described(Description description, Checkpoint checkpoint, const ModelFil
 
 std::vector<std::string> transposed_weight_names(const Description& description) {
   std::vector<std::string> names;
-  for (const Layer& layer : description.layers) {
+  for (const DescribedLayer& layer : description.layers) {
     if (!std::holds_alternative<ConvTranspose>(layer.op)) continue;
     names.push_back(layer.keys.contains("weight") ? layer.keys.at("weight")
                                                   : layer.prefix + ".weight");

@@ -52,7 +52,8 @@ void require_conditions(const Network& network, const std::vector<Shape>& shapes
   for (size_t i = 0; i < shapes.size(); ++i) {
     for (const std::string& condition : network.inputs[i].conditions) {
       if (condition_holds(condition, named)) continue;
-      fail("input '{}' is {}, but the model was exported for sizes where {}", network.inputs[i].name, shape_text(shapes[i]), condition);
+      fail("input '{}' is {}, but the model was exported for sizes where {}",
+           network.inputs[i].name, shape_text(shapes[i]), condition);
     }
   }
 }

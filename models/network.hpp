@@ -35,6 +35,8 @@ struct Network {
   /// Everything in the file, under the keys that it was saved with. Weight::key points here.
   Checkpoint checkpoint;
   Limits limits;
+  /// Whether the sizes of the inputs can choose between layers.
+  bool branches_on_sizes = false;
   /// Use build_graph(), which checks the shapes first. May be called from any thread.
   std::function<Graph(const std::vector<Shape>&)> build;
 };

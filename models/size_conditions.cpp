@@ -11,13 +11,15 @@ namespace refcnn {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
-constexpr std::string_view kNameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
 constexpr int kDeepestNesting = 200;
 
 /// Each method reads one level of Python's precedence, from the loosest to the tightest.
 class ConditionReader {
  public:
-  ConditionReader(std::string_view text, const std::map<std::string, Shape>& inputs) : rest_(text), inputs_(inputs) {}
+  ConditionReader(std::string_view text, const std::map<std::string, Shape>& inputs)
+      : rest_(text), inputs_(inputs) {}
 
   bool whole() {
     const double value = disjunction();
@@ -67,10 +69,12 @@ class ConditionReader {
     constexpr std::string_view kSigns[] = {"==", "!=", "<=", ">=", "<", ">"};
     double left = sum();
     for (std::optional<bool> all;;) {
-      const auto sign = std::find_if(std::begin(kSigns), std::end(kSigns), [&](auto text) { return take(text); });
+      const auto sign =
+          std::find_if(std::begin(kSigns), std::end(kSigns), [&](auto text) { return take(text); });
       if (sign == std::end(kSigns)) return all ? double(*all) : left;
       const double right = sum();
-      const bool results[] = {left == right, left != right, left <= right, left >= right, left < right, left > right};
+      const bool results[] = {left == right, left != right, left <= right, left >= right,
+                              left<right, left> right};
       all = all.value_or(true) && results[sign - std::begin(kSigns)];
       left = right;
     }
@@ -139,7 +143,8 @@ class ConditionReader {
     expect("[");
     const double axis = disjunction();
     expect("]");
-    if (!(axis >= 0 && axis < double(input->second.size()))) fail("names an axis that '{}' lacks", name);
+    if (!(axis >= 0 && axis < double(input->second.size())))
+      fail("names an axis that '{}' lacks", name);
     return double(input->second[size_t(axis)]);
   }
 
@@ -167,7 +172,8 @@ class ConditionReader {
 }  // namespace
 
 bool condition_holds(std::string_view condition, const std::map<std::string, Shape>& inputs) {
-  return within(fmt::format("the condition '{}'", condition), [&] { return ConditionReader(condition, inputs).whole(); });
+  return within(fmt::format("the condition '{}'", condition),
+                [&] { return ConditionReader(condition, inputs).whole(); });
 }
 
 }  // namespace refcnn

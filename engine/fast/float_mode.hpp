@@ -13,7 +13,8 @@ namespace refcnn::fast {
 /// can make a multiplication a hundred times slower. It then restores the caller's mode and flags.
 class FloatMode {
  public:
-  /// A step that tells 0 from other numbers, as a comparison does, must see the smallest too.
+  /// Only the long sums of products flush them. A comparison, a logarithm or a quotient tells the
+  /// smallest numbers from 0.
   enum Denormals { kFlushed, kKept };
 
   explicit FloatMode(Denormals denormals = kFlushed) {

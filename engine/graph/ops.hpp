@@ -78,9 +78,7 @@ struct Constant {
   /// What the values are taken as, however the tensor stores them.
   DType dtype = DType::kFloat32;
 
-  static void fields(auto& op, auto&& field) {
-    field("value", op.value), field("dtype", op.dtype);
-  }
+  static void fields(auto& op, auto&& field) { field("value", op.value), field("dtype", op.dtype); }
 };
 
 /// Over one to three spatial axes. The weight is [out, in / groups, kernel...].

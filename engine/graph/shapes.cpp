@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "graph/geometry.hpp"
-#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {

@@ -7,8 +7,8 @@ namespace {
 Permute channels_last() { return {{0, 2, 3, 1}}; }
 Permute channels_first() { return {{0, 3, 1, 2}}; }
 
-Layer& layer_norm(LayerBuilder& net, const Path& name) {
-  Layer& layer = net.layer(name, LayerNorm{.eps = 1e-6});
+DescribedLayer& layer_norm(LayerBuilder& net, const Path& name) {
+  DescribedLayer& layer = net.layer(name, LayerNorm{.eps = 1e-6});
   layer.stated = {.bias = true, .affine = true};
   return layer;
 }

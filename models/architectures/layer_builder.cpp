@@ -20,9 +20,9 @@ int64_t LayerBuilder::size(const Path& module, size_t axis) const {
   return weight->shape()[axis];
 }
 
-Layer& LayerBuilder::layer(const Path& name, Op op) {
+DescribedLayer& LayerBuilder::layer(const Path& name, Op op) {
   const int call = calls_[name.text]++;
-  Layer& added = layers.emplace_back();
+  DescribedLayer& added = layers.emplace_back();
   added.name = call == 0 ? name.text : fmt::format("{}@{}", name.text, call);
   added.op = std::move(op);
   added.inputs = {std::exchange(last_, added.name)};
@@ -33,7 +33,7 @@ Layer& LayerBuilder::layer(const Path& name, Op op) {
 void LayerBuilder::conv(const Path& name, ConvForm form) {
   const int64_t kernel = form.kernel != 0 ? form.kernel : size(name, 2);
   const int64_t padding = form.padding < 0 ? kernel / 2 : form.padding;
-  Layer& added = layer(name, Conv{.stride = {form.stride}, .padding = {padding}});
+  DescribedLayer& added = layer(name, Conv{.stride = {form.stride}, .padding = {padding}});
   added.stated = {.window = {kernel, kernel}, .bias = form.bias};
   if (!form.grouped) return;
   added.fit = [per_group = size(name, 1)](Op& op, const Shape& input) {

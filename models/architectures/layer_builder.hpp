@@ -45,7 +45,7 @@ class LayerBuilder {
   const std::string& last() const { return last_; }
   void from(std::string layer) { last_ = std::move(layer); }
 
-  Layer& layer(const Path& name, Op op);
+  DescribedLayer& layer(const Path& name, Op op);
   void conv(const Path& name, ConvForm form);
   void linear(const Path& name);
   /// The last linear layer, which a backbone lacks: its output is then the layer before.
@@ -70,7 +70,7 @@ class LayerBuilder {
   /// 0 for a backbone.
   int64_t classes = 0;
   double batch_norm_eps = 1e-5;
-  std::vector<Layer> layers;
+  std::vector<DescribedLayer> layers;
 
  private:
   const WeightSet& weights_;

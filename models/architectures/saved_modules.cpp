@@ -108,7 +108,7 @@ std::optional<Op> saved_plain_op(const SavedModule& module, const std::string& k
   return saved_activation(module, kind);
 }
 
-void apply_to_conv(const SavedModule& module, Layer& layer, Conv& conv) {
+void apply_to_conv(const SavedModule& module, DescribedLayer& layer, Conv& conv) {
   conv.stride = saved_sizes(module, "stride");
   conv.padding = saved_sizes(module, "padding");
   conv.dilation = saved_sizes(module, "dilation");
@@ -123,7 +123,7 @@ void apply_to_conv(const SavedModule& module, Layer& layer, Conv& conv) {
 }
 
 /// False where the module cannot take the layer's place.
-bool apply_to_layer(const SavedModule& module, const std::string& kind, Layer& layer) {
+bool apply_to_layer(const SavedModule& module, const std::string& kind, DescribedLayer& layer) {
   if (auto* conv = std::get_if<Conv>(&layer.op)) {
     if (kind == "Conv2d") apply_to_conv(module, layer, *conv);
     return kind == "Conv2d";
@@ -152,7 +152,7 @@ void require_same_shortcut(const SavedModule& block, bool layers_add) {
 }
 
 /// The layers of each module, by its path.
-using LayersByModule = std::multimap<std::string, Layer*>;
+using LayersByModule = std::multimap<std::string, DescribedLayer*>;
 
 void apply_module(const SavedModule& module, const std::string& path,
                   const LayersByModule& layers) {
@@ -176,10 +176,10 @@ bool is_at_or_under(const std::string& inner, const std::string& outer) {
 }  // namespace
 
 bool apply_saved_modules(const SavedNetwork& saved, const std::string& container,
-                         const std::string& weights_key, std::vector<Layer>& layers) {
+                         const std::string& weights_key, std::vector<DescribedLayer>& layers) {
   if (!saved.modules.contains(container)) return false;
   LayersByModule by_module;
-  for (Layer& layer : layers) by_module.emplace(layer.prefix, &layer);
+  for (DescribedLayer& layer : layers) by_module.emplace(layer.prefix, &layer);
   std::set<std::string> paths;
   for (const auto& entry : saved.modules) {
     const std::string& key = entry.first;
@@ -201,7 +201,7 @@ bool apply_saved_modules(const SavedNetwork& saved, const std::string& container
         });
   }
   // A numbered layer is a child of a Sequential, from which it may have been taken out.
-  for (const Layer& layer : layers) {
+  for (const DescribedLayer& layer : layers) {
     const std::string child = layer.prefix.substr(layer.prefix.rfind('.') + 1);
     if (child.find_first_not_of("0123456789") == child.npos && !paths.contains(layer.prefix)) {
       fail("the saved modules lack '{}'", layer.prefix);

@@ -11,6 +11,6 @@ namespace refcnn {
 /// layers. Modules around `weights_key` are left aside, because the user chose a part of them.
 /// Returns false where the weights are a bare state dict.
 bool apply_saved_modules(const SavedNetwork& saved, const std::string& container,
-                         const std::string& weights_key, std::vector<Layer>& layers);
+                         const std::string& weights_key, std::vector<DescribedLayer>& layers);
 
 }  // namespace refcnn

@@ -26,7 +26,8 @@ std::string weights_text(const Op& op) {
 
 }  // namespace
 
-std::vector<NodeId> layer_inputs(const GraphBuilder& builder, const Layer& layer, NodeId previous) {
+std::vector<NodeId> layer_inputs(const GraphBuilder& builder, const DescribedLayer& layer,
+                                 NodeId previous) {
   if (layer.inputs.empty() && !std::holds_alternative<Constant>(layer.op)) return {previous};
   std::vector<NodeId> inputs;
   within("layer '" + layer.name + "'", [&] {
@@ -37,7 +38,7 @@ std::vector<NodeId> layer_inputs(const GraphBuilder& builder, const Layer& layer
   return inputs;
 }
 
-NodeId add_layer(GraphBuilder& builder, const Layer& layer, NodeId previous) {
+NodeId add_layer(GraphBuilder& builder, const DescribedLayer& layer, NodeId previous) {
   std::vector<NodeId> inputs = layer_inputs(builder, layer, previous);
   std::vector<Op> ops = {layer.op};
   within("layer '" + layer.name + "'", [&] {
@@ -62,9 +63,11 @@ Graph assemble(const Description& description, const std::vector<Shape>& input_s
   GraphBuilder builder(limits);
   NodeId previous = 0;
   for (size_t i = 0; i < description.inputs.size(); ++i) {
-    previous = builder.add(description.inputs[i].name, Input{input_shapes[i], description.inputs[i].element});
+    previous = builder.add(description.inputs[i].name,
+                           Input{input_shapes[i], description.inputs[i].element});
   }
-  for (const Layer& layer : description.layers) previous = add_layer(builder, layer, previous);
+  for (const DescribedLayer& layer : description.layers)
+    previous = add_layer(builder, layer, previous);
   if (description.outputs.empty()) builder.add_output("output", previous);
   for (const DescribedOutput& output : description.outputs) {
     builder.add_output(output.name, within("'outputs'", [&] {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/text.hpp"
 #include "core/dtype.hpp"
+#include "core/text.hpp"
 
 namespace refcnn {
 namespace {

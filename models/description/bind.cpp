@@ -10,7 +10,7 @@
 namespace refcnn {
 namespace {
 
-std::string name_of(const Layer& layer, const std::string& field) {
+std::string name_of(const DescribedLayer& layer, const std::string& field) {
   // A constant is a tensor of its own, not a module with fields.
   if (std::holds_alternative<Constant>(layer.op) || layer.prefix.empty()) {
     return layer.prefix.empty() ? field : layer.prefix;
@@ -24,13 +24,13 @@ bool is_norm(const Op& op) {
 }
 
 /// Empty where the layer takes the weight if there is one.
-std::optional<bool> is_wanted(const Layer& layer, const std::string& field) {
+std::optional<bool> is_wanted(const DescribedLayer& layer, const std::string& field) {
   if (field == "bias") return layer.stated.bias;
   return field == "weight" && is_norm(layer.op) ? layer.stated.affine : true;
 }
 
 /// The shape that the layer's statements give its main weight, with 0 for what they leave open.
-Shape stated_shape(const Layer& layer, int64_t rank) {
+Shape stated_shape(const DescribedLayer& layer, int64_t rank) {
   const StatedWeights& stated = layer.stated;
   const auto with_kernel = [&](Shape shape) {
     const Shape kernel(std::max<int64_t>(rank - 2, 1),
@@ -56,7 +56,7 @@ Shape stated_shape(const Layer& layer, int64_t rank) {
   return stated.outputs != 0 ? Shape{stated.outputs} : Shape(rank, 0);
 }
 
-void require_stated_shape(const Layer& layer, const Weight& weight) {
+void require_stated_shape(const DescribedLayer& layer, const Weight& weight) {
   const Shape& found = weight.tensor.shape();
   const Shape stated = stated_shape(layer, weight.tensor.rank());
   bool fits = found.size() == stated.size();
@@ -69,7 +69,7 @@ void require_stated_shape(const Layer& layer, const Weight& weight) {
 }
 
 /// Torch7's SpatialConvolutionMM stores each filter as one row.
-void unflatten_filters(const Layer& layer, Weight& weight) {
+void unflatten_filters(const DescribedLayer& layer, Weight& weight) {
   const Shape found = weight.tensor.shape();
   if (!std::holds_alternative<Conv>(layer.op) || found.size() != 2) return;
   Shape kernel = layer.stated.window;
@@ -83,7 +83,7 @@ void unflatten_filters(const Layer& layer, Weight& weight) {
   weight.tensor = weight.tensor.reshaped({found[0], found[1] / taps, kernel[0], kernel[1]});
 }
 
-void bind_layer(Layer& layer, WeightSet& weights) {
+void bind_layer(DescribedLayer& layer, WeightSet& weights) {
   for_each_weight(layer.op, [&](const std::string& field, Weight& weight) {
     if (weight) return;
     if (!layer.keys.empty()) {
@@ -101,7 +101,7 @@ void bind_layer(Layer& layer, WeightSet& weights) {
 }
 
 /// The shape of one weight of a layer whose sizes must all follow from the description.
-Shape shape_to_cut(Layer layer, const std::string& field, const Shape& input) {
+Shape shape_to_cut(DescribedLayer layer, const std::string& field, const Shape& input) {
   StatedWeights& stated = layer.stated;
   const bool linear = std::holds_alternative<Linear>(layer.op);
   if (std::holds_alternative<Constant>(layer.op)) fail("a constant needs its 'value' written out");
@@ -131,7 +131,7 @@ void for_each_weight(Op& op, const std::function<void(const std::string&, Weight
 
 std::vector<std::string> weight_names(const Description& description) {
   std::vector<std::string> names;
-  for (const Layer& layer : description.layers) {
+  for (const DescribedLayer& layer : description.layers) {
     if (!layer.keys.empty()) continue;
     Op op = layer.op;
     for_each_weight(op, [&](const std::string& field, Weight& weight) {
@@ -142,7 +142,7 @@ std::vector<std::string> weight_names(const Description& description) {
 }
 
 void bind_weights(Description& description, WeightSet& weights) {
-  for (Layer& layer : description.layers) {
+  for (DescribedLayer& layer : description.layers) {
     within("layer '" + layer.name + "'", [&] { bind_layer(layer, weights); });
   }
   for (size_t i = 0; i < description.mean_keys.size(); ++i) {
@@ -176,7 +176,7 @@ Checkpoint cut_weights(const Description& description, const Tensor& numbers,
     used += count;
     cut.add(name, Tensor(numbers.dtype(), shape, bytes));
   };
-  for (Layer layer : description.layers) {
+  for (DescribedLayer layer : description.layers) {
     const std::vector<NodeId> inputs = layer_inputs(builder, layer, previous);
     const Shape input = inputs.empty() ? Shape() : builder.shape(inputs[0]);
     for_each_weight(layer.op, [&](const std::string& field, Weight& weight) {

@@ -26,7 +26,7 @@ struct StatedWeights {
   std::optional<bool> bias, affine;
 };
 
-struct Layer {
+struct DescribedLayer {
   std::string name;
   Op op;
   /// Empty for the layer before.
@@ -48,7 +48,7 @@ struct DescribedOutput {
 
 struct Description {
   std::vector<NetworkInput> inputs;
-  std::vector<Layer> layers;
+  std::vector<DescribedLayer> layers;
   /// Empty for the last layer.
   std::vector<DescribedOutput> outputs;
   std::vector<std::string> labels;
@@ -77,8 +77,9 @@ Graph assemble(const Description& description, const std::vector<Shape>& input_s
                const Limits& limits);
 
 /// Adds one layer, which reads `previous` unless it names its inputs.
-NodeId add_layer(GraphBuilder& builder, const Layer& layer, NodeId previous);
-std::vector<NodeId> layer_inputs(const GraphBuilder& builder, const Layer& layer, NodeId previous);
+NodeId add_layer(GraphBuilder& builder, const DescribedLayer& layer, NodeId previous);
+std::vector<NodeId> layer_inputs(const GraphBuilder& builder, const DescribedLayer& layer,
+                                 NodeId previous);
 
 /// Calls `action(field name, Weight&)` for each weight that the op can have.
 void for_each_weight(Op& op, const std::function<void(const std::string&, Weight&)>& action);

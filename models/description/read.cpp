@@ -104,7 +104,7 @@ Description read_description(std::string_view text, const std::filesystem::path&
   }
   for (const JsonValue& item : read_list(attributes, "layers", limits)) {
     Attributes fields(item);
-    Layer& layer = description.layers.emplace_back();
+    DescribedLayer& layer = description.layers.emplace_back();
     layer.name = within(fmt::format("layer {}", description.layers.size()),
                         [&] { return fields.require<std::string>("name"); });
     within("layer '" + layer.name + "'", [&] { read_layer(fields, layer); });

@@ -14,17 +14,19 @@ void read_fields(Attributes& attributes, Op& op) {
   std::visit([&](auto& typed) { typed.fields(typed, read); }, op);
 }
 
-void read_upsample(Attributes& attributes, Layer& layer) {
+void read_upsample(Attributes& attributes, DescribedLayer& layer) {
   Resize op =
       torch_resize(attributes.get<std::string>("mode", "nearest"),
                    attributes.get("align_corners", false), attributes.get("antialias", false));
   attributes.read("size", op.size);
   attributes.read("scale_factor", op.scale_factor);
   layer.op = op;
-  layer.fit = [](Op& resize, const Shape& input) { follow_torch_shortcuts(std::get<Resize>(resize), input); };
+  layer.fit = [](Op& resize, const Shape& input) {
+    follow_torch_shortcuts(std::get<Resize>(resize), input);
+  };
 }
 
-void read_instance_norm(Attributes& attributes, Layer& layer) {
+void read_instance_norm(Attributes& attributes, DescribedLayer& layer) {
   layer.op = GroupNorm{.eps = attributes.get("eps", 1e-5)};
   attributes.read("num_features", layer.stated.outputs);
   attributes.read("affine", layer.stated.affine);
@@ -35,19 +37,19 @@ void read_instance_norm(Attributes& attributes, Layer& layer) {
   };
 }
 
-void read_hardtanh(Attributes& attributes, Layer& layer) {
+void read_hardtanh(Attributes& attributes, DescribedLayer& layer) {
   layer.op = Unary{Unary::kClamp, attributes.get("min_val", -1.0), attributes.get("max_val", 1.0)};
   attributes.find("inplace");
 }
 
-void read_dropout(Attributes& attributes, Layer& layer) {
+void read_dropout(Attributes& attributes, DescribedLayer& layer) {
   layer.op = make_unary(Unary::kIdentity);
   attributes.find("p");
   attributes.find("inplace");
 }
 
 template <auto shuffle, auto... order>
-void read_shuffle(Attributes& attributes, Layer& layer, const char* key) {
+void read_shuffle(Attributes& attributes, DescribedLayer& layer, const char* key) {
   layer.op = Reshape();
   layer.steps = [amount = attributes.require<int64_t>(key)](const Shape& input) {
     const Shuffle steps = shuffle(input, amount, order...);
@@ -56,22 +58,22 @@ void read_shuffle(Attributes& attributes, Layer& layer, const char* key) {
 }
 
 /// PyTorch's modules that are not ops of the graph.
-const std::map<std::string, void (*)(Attributes&, Layer&)> kModules = {
+const std::map<std::string, void (*)(Attributes&, DescribedLayer&)> kModules = {
     {"upsample", read_upsample},
     {"instance_norm", read_instance_norm},
     {"hardtanh", read_hardtanh},
     {"dropout", read_dropout},
     {"pixel_shuffle",
-     [](Attributes& attributes, Layer& layer) {
+     [](Attributes& attributes, DescribedLayer& layer) {
        read_shuffle<pixel_shuffle, BlockOrder::kOffsetsLast>(attributes, layer, "upscale_factor");
      }},
     {"pixel_unshuffle",
-     [](Attributes& attributes, Layer& layer) {
+     [](Attributes& attributes, DescribedLayer& layer) {
        read_shuffle<pixel_unshuffle, BlockOrder::kOffsetsLast>(attributes, layer,
                                                                "downscale_factor");
      }},
     {"channel_shuffle",
-     [](Attributes& attributes, Layer& layer) {
+     [](Attributes& attributes, DescribedLayer& layer) {
        read_shuffle<channel_shuffle>(attributes, layer, "groups");
      }},
 };
@@ -87,7 +89,7 @@ void pad_to_same_size(Op& op, const Shape& input) {
   }
 }
 
-void read_named_padding(Attributes& attributes, Layer& layer) {
+void read_named_padding(Attributes& attributes, DescribedLayer& layer) {
   const JsonValue* padding = attributes.find("padding");
   if (padding == nullptr || !padding->is_text()) return;
   if (Attributes::choose(attributes.take("padding")->text(), {"same", "valid"}) == 0) {
@@ -96,7 +98,7 @@ void read_named_padding(Attributes& attributes, Layer& layer) {
 }
 
 /// A size in a reshape may be {"axis": 2, "times": 3, "over": 2}: a share of one of the input's.
-void read_relative_sizes(Attributes& attributes, Layer& layer) {
+void read_relative_sizes(Attributes& attributes, DescribedLayer& layer) {
   struct Size {
     std::optional<int64_t> axis;
     int64_t times, over = 1;
@@ -135,7 +137,7 @@ void read_norm(Attributes& attributes, StatedWeights& stated, const char* affine
   stated.bias = *stated.affine && attributes.get("bias", true);
 }
 
-void read_layer_norm(Attributes& attributes, Layer& layer) {
+void read_layer_norm(Attributes& attributes, DescribedLayer& layer) {
   attributes.read("normalized_shape", layer.stated.window);
   read_norm(attributes, layer.stated, "elementwise_affine");
   if (attributes.find("dim") != nullptr) return;
@@ -151,7 +153,7 @@ void read_layer_norm(Attributes& attributes, Layer& layer) {
 }
 
 /// The attributes of PyTorch's modules that the op's own fields lack, or spell another way.
-void read_torch_attributes(Attributes& attributes, Layer& layer) {
+void read_torch_attributes(Attributes& attributes, DescribedLayer& layer) {
   Op& op = layer.op;
   StatedWeights& stated = layer.stated;
   if (std::holds_alternative<Conv>(op) || std::holds_alternative<Pool>(op)) {
@@ -192,7 +194,7 @@ void read_torch_attributes(Attributes& attributes, Layer& layer) {
   }
 }
 
-void read_weight_names(Attributes& attributes, Layer& layer) {
+void read_weight_names(Attributes& attributes, DescribedLayer& layer) {
   std::vector<std::string> fields;
   for_each_weight(layer.op, [&](const std::string& field, Weight&) { fields.push_back(field); });
   layer.prefix = layer.name;
@@ -206,7 +208,7 @@ void read_weight_names(Attributes& attributes, Layer& layer) {
 
 }  // namespace
 
-void read_layer(Attributes& attributes, Layer& layer) {
+void read_layer(Attributes& attributes, DescribedLayer& layer) {
   const auto name = attributes.require<std::string>("op");
   attributes.read("inputs", layer.inputs);
   attributes.read("source_order", layer.source_order);

@@ -7,7 +7,7 @@
 namespace refcnn {
 
 /// Reads all but the layer's name, which `layer` has already.
-void read_layer(Attributes& attributes, Layer& layer);
+void read_layer(Attributes& attributes, DescribedLayer& layer);
 
 /// Every name that "op" may have.
 std::vector<std::string> description_op_names();

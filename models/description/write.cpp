@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/bytes.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "core/text.hpp"
 #include "models/description/description.hpp"
 #include "models/description/write_layers.hpp"
 #include "models/imagenet.hpp"
-#include "core/bytes.hpp"
-#include "core/text.hpp"
 
 namespace refcnn {
 namespace {
@@ -37,8 +37,9 @@ bool is_free(const NetworkInput& input, size_t axis) {
 /// Adds graphs with other sizes on one axis, if one description can give them all. The odd steps
 /// expose whatever depends on a size's remainder; the round ones suit networks that need multiples.
 bool try_other_sizes(const Network& network, size_t axis, std::vector<Graph>& graphs) {
+  if (network.branches_on_sizes) return false;
   std::vector<Graph> tried = graphs;
-  for (const int64_t step : axis == 0 ? Shape{1, 2} : Shape{1, 2, 3, 13, 32, 192}) {
+  const auto try_step = [&](int64_t step) {
     std::vector<Shape> shapes;
     for (size_t i = 0; i < network.inputs.size(); ++i) {
       shapes.push_back(graphs[0].nodes[graphs[0].inputs[i]].shape);
@@ -46,6 +47,11 @@ bool try_other_sizes(const Network& network, size_t axis, std::vector<Graph>& gr
     }
     if (std::optional<Graph> graph = graph_if_valid(network, shapes))
       tried.push_back(std::move(*graph));
+  };
+  for (const int64_t step : axis == 0 ? Shape{1, 2} : Shape{1, 2, 3, 13, 32, 192}) try_step(step);
+  // For a network that takes only a narrow range of sizes.
+  for (const int64_t step : {4, 8, 16, 64, -1, -2, -4, -8, -16, -32}) {
+    if (tried.size() < graphs.size() + 2) try_step(step);
   }
   const auto any_key = [](const Node&, std::string_view, const Weight&) { return std::string(); };
   if (tried.size() == graphs.size() || write_layers(tried, any_key).is_null()) return false;
@@ -85,7 +91,8 @@ class StoredTensors {
   std::string key_for(const Weight& weight, const std::string& suggested) {
     std::string key = weight.key;
     const Tensor* stored = key.empty() ? nullptr : tensors_.find(key);
-    if (stored == nullptr || stored->shape() != weight.tensor.shape() || as_text(stored->bytes()) != as_text(weight.tensor.bytes())) {
+    if (stored == nullptr || stored->shape() != weight.tensor.shape() ||
+        as_text(stored->bytes()) != as_text(weight.tensor.bytes())) {
       for (key = key.empty() ? suggested : key; tensors_.find(key) != nullptr;) key += "_";
       tensors_.add(key, weight.tensor);
     }
@@ -144,9 +151,11 @@ std::vector<std::string> notes_on_fixed_axes(const Network& network, const Sizes
       if (network.inputs[i].free[axis] && !input.free[axis]) axes.push_back(std::to_string(axis));
     }
     if (axes.empty()) continue;
-    notes.push_back(fmt::format("Input '{}' keeps the sizes of {} on {} {}, which the source left free, because the layers "
-                                "change with them. {} chooses other sizes.",
-                                input.name, shape_text(input.shape), axes.size() > 1 ? "axes" : "axis", listed(axes), option::kInputShapes));
+    notes.push_back(fmt::format(
+        "Input '{}' keeps the sizes of {} on {} {}, which the source left free, because the layers "
+        "change with them. {} chooses other sizes.",
+        input.name, shape_text(input.shape), axes.size() > 1 ? "axes" : "axis", listed(axes),
+        option::kInputShapes));
   }
   return notes;
 }
@@ -158,11 +167,13 @@ DescribedNetwork described_form(const Network& network, const std::string& weigh
   Json json = {{"refcnn", kDescriptionVersion}};
   if (!weights_file.empty()) json["weights"] = weights_file;
   for (size_t i = 0; i < sizes.inputs.size(); ++i) {
-    json["inputs"].push_back(input_json(sizes.inputs[i], graph.nodes[graph.inputs[i]].name, stored));
+    json["inputs"].push_back(
+        input_json(sizes.inputs[i], graph.nodes[graph.inputs[i]].name, stored));
   }
-  json["layers"] = write_layers(sizes.graphs, [&](const Node& node, std::string_view field, const Weight& weight) {
-    return stored.key_for(weight, fmt::format("{}.{}", node.name, field));
-  });
+  json["layers"] = write_layers(
+      sizes.graphs, [&](const Node& node, std::string_view field, const Weight& weight) {
+        return stored.key_for(weight, fmt::format("{}.{}", node.name, field));
+      });
   for (const GraphOutput& output : graph.outputs) {
     json["outputs"].push_back({{"name", output.name}, {"layer", graph.nodes[output.node].name}});
   }
@@ -171,7 +182,8 @@ DescribedNetwork described_form(const Network& network, const std::string& weigh
   }
   try {
     // A file of its own is there to be read.
-    return {weights_file.empty() ? json.dump() : json.dump(2) + "\n", stored.checkpoint(), notes_on_fixed_axes(network, sizes)};
+    return {weights_file.empty() ? json.dump() : json.dump(2) + "\n", stored.checkpoint(),
+            notes_on_fixed_axes(network, sizes)};
   } catch (const Json::type_error&) {
     fail("a name or a label is not UTF-8, which a description must be");
   }

@@ -71,7 +71,8 @@ Json general_shape(const Samples& samples) {
   const Shape& shape = samples.front().node.shape;
   Json sizes = Json::array();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const bool fixed = always(samples, [&](const Sample& s) { return s.node.shape[axis] == shape[axis]; });
+    const bool fixed =
+        always(samples, [&](const Sample& s) { return s.node.shape[axis] == shape[axis]; });
     sizes.push_back(fixed ? Json(shape[axis]) : relative_size(samples, axis));
   }
   return std::count(sizes.begin(), sizes.end(), Json(-1)) > 1 ? Json() : sizes;
@@ -84,7 +85,9 @@ Json general_scales(const Samples& samples) {
   const size_t count = std::get<Resize>(first.node.op).size.size();
   for (size_t axis = first.input.size() - count; axis < first.input.size(); ++axis) {
     const int64_t scale = first.node.shape[axis] / first.input[axis];
-    if (!always(samples, [&](const Sample& s) { return s.node.shape[axis] == s.input[axis] * scale; })) return {};
+    if (!always(samples,
+                [&](const Sample& s) { return s.node.shape[axis] == s.input[axis] * scale; }))
+      return {};
     scales.push_back(scale);
   }
   return scales;
@@ -134,7 +137,9 @@ Json general_fields(const Samples& samples) {
   Json fields = Json::object();
   for (const auto& field : own.items()) {
     const std::string& name = field.key();
-    const auto same = [&](const Sample& other) { return fields_of(other.node.op)[name] == field.value(); };
+    const auto same = [&](const Sample& other) {
+      return fields_of(other.node.op)[name] == field.value();
+    };
     if (!always(samples, same)) {
       const auto [general_name, general] = generalised(samples, name);
       if (general.is_null()) return {};

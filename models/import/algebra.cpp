@@ -103,7 +103,9 @@ Value Algebra::product(Value x, const Shape& axes, bool keepdim) {
 }
 
 Value Algebra::norm(const Value& x, double order, const Shape& axes, bool keepdim) {
-  const auto over_axes = [&](Reduce::Kind kind, const Value& terms) { return apply(Reduce{kind, axes, keepdim}, {terms}); };
+  const auto over_axes = [&](Reduce::Kind kind, const Value& terms) {
+    return apply(Reduce{kind, axes, keepdim}, {terms});
+  };
   if (order == 2) return over_axes(Reduce::kL2, x);
   if (order == 0) return over_axes(Reduce::kSum, cast(cast(x, DType::kBool), x.dtype));
   const Value size = unary(Unary::kAbs, x);
@@ -128,12 +130,15 @@ Value Algebra::cumulative_sum(Value x, int64_t axis) {
 Value Algebra::log_sum_exp(const Value& x, const Shape& axes, bool keepdim) {
   const Value largest = apply(Reduce{Reduce::kMax, axes, true}, {x});
   const Value offset = where(is_infinite(largest), Value::real(0), largest);
-  const Value total = apply(Reduce{Reduce::kSum, axes, keepdim}, {unary(Unary::kExp, sub(x, offset))});
+  const Value total =
+      apply(Reduce{Reduce::kSum, axes, keepdim}, {unary(Unary::kExp, sub(x, offset))});
   return add(unary(Unary::kLog, total), reshape(offset, total.shape));
 }
 
-Value Algebra::spectra(const Value& signal, const std::vector<double>& window, int64_t hop, bool onesided) {
-  if (signal.rank() != 2) fail("its input is {}, but must be batch x samples", shape_text(signal.shape));
+Value Algebra::spectra(const Value& signal, const std::vector<double>& window, int64_t hop,
+                       bool onesided) {
+  if (signal.rank() != 2)
+    fail("its input is {}, but must be batch x samples", shape_text(signal.shape));
   const auto length = std::ssize(window);
   const int64_t bins = onesided ? length / 2 + 1 : length;
   spend(element_count(Shape{2, bins, length}));
@@ -145,7 +150,8 @@ Value Algebra::spectra(const Value& signal, const std::vector<double>& window, i
       waves[(bins + bin) * length + i] = -window[i] * std::sin(angle);
     }
   }
-  const Conv transform{.weight = {Tensor({2 * bins, 1, length}, std::move(waves))}, .stride = {hop}};
+  const Conv transform{.weight = {Tensor({2 * bins, 1, length}, std::move(waves))},
+                       .stride = {hop}};
   return reshape(apply(transform, {reshape(signal, {0, 1, -1})}), {0, 2, bins, -1});
 }
 

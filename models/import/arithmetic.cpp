@@ -9,7 +9,8 @@ namespace refcnn {
 namespace {
 
 bool rounds_to_whole(Unary::Kind kind) {
-  return kind == Unary::kFloor || kind == Unary::kCeil || kind == Unary::kRound || kind == Unary::kTrunc;
+  return kind == Unary::kFloor || kind == Unary::kCeil || kind == Unary::kRound ||
+         kind == Unary::kTrunc;
 }
 
 bool divides_whole(Binary::Kind kind) {
@@ -83,7 +84,8 @@ Value Algebra::where(const Value& condition, const Value& a, const Value& b) {
 }
 
 Value Algebra::div(const Value& a, const Value& b) {
-  return is_floating(common_type(a, b)) ? binary(Binary::kDiv, a, b) : binary(Binary::kDiv, as_real(a), as_real(b));
+  return is_floating(common_type(a, b)) ? binary(Binary::kDiv, a, b)
+                                        : binary(Binary::kDiv, as_real(a), as_real(b));
 }
 
 Value Algebra::scaled(const Value& x, double factor) {
@@ -95,7 +97,8 @@ Value Algebra::shifted(const Value& x, double offset) {
 }
 
 Value Algebra::power(const Value& x, const Value& exponent) {
-  if (exponent.is_constant() && exponent.size() == 1 && exponent.rank() <= x.rank() && exponent.number() == 2) {
+  if (exponent.is_constant() && exponent.size() == 1 && exponent.rank() <= x.rank() &&
+      exponent.number() == 2) {
     const Value base = promoted(x, common_type(x, exponent));
     return mul(base, base);
   }
@@ -105,10 +108,12 @@ Value Algebra::power(const Value& x, const Value& exponent) {
 Value Algebra::celu(const Value& x, double alpha) {
   if (!(alpha > 0)) fail("alpha is {}, but must be positive", alpha);
   const Value below = scaled(unary(Unary::kExpm1, scaled(x, 1 / alpha)), alpha);
-  return alpha == 1 ? unary(Unary::kElu, x) : where(compare(Compare::kGreater, x, Value::whole(0)), x, below);
+  return alpha == 1 ? unary(Unary::kElu, x)
+                    : where(compare(Compare::kGreater, x, Value::whole(0)), x, below);
 }
 
-Value Algebra::clamp(const Value& x, const std::optional<Value>& low, const std::optional<Value>& high) {
+Value Algebra::clamp(const Value& x, const std::optional<Value>& low,
+                     const std::optional<Value>& high) {
   if (x.is_real() && is_number(low) && is_number(high)) {
     const auto bound = [&](const Value& value) {
       return is_small_float(x.dtype) ? rounded_to(x.dtype, value.number()) : value.number();

@@ -121,7 +121,8 @@ Value Tracer::apply_reordered(Op op, const std::vector<Value>& inputs, const Sha
 
 Value Tracer::apply(Op op, const std::vector<Value>& inputs) {
   for (const Value& input : inputs) {
-    if (!input.source_order.empty()) return apply_reordered(std::move(op), inputs, input.source_order);
+    if (!input.source_order.empty())
+      return apply_reordered(std::move(op), inputs, input.source_order);
   }
   return apply_plain(std::move(op), inputs);
 }

@@ -71,13 +71,15 @@ Term contracted(Algebra& math, Term a, Term b, const std::string& needed) {
   for (const char letter : b.letters) columns += a.has(letter) ? "" : std::string(1, letter);
   const auto matrices = [&](const Term& term, const std::string& down, const std::string& across) {
     Shape shape = term.sizes_of(batch);
-    shape.insert(shape.end(), {element_count(term.sizes_of(down)), element_count(term.sizes_of(across))});
+    shape.insert(shape.end(),
+                 {element_count(term.sizes_of(down)), element_count(term.sizes_of(across))});
     return math.reshape(arranged(math, term, batch + down + across), shape);
   };
   const Value left = matrices(a, rows, depth);
   const Value product = math.matmul(left, matrices(b, depth, columns));
   Shape shape(product.shape.begin(), product.shape.end() - 2);
-  for (const Shape& sizes : {a.sizes_of(rows), b.sizes_of(columns)}) shape.insert(shape.end(), sizes.begin(), sizes.end());
+  for (const Shape& sizes : {a.sizes_of(rows), b.sizes_of(columns)})
+    shape.insert(shape.end(), sizes.begin(), sizes.end());
   return {math.reshape(product, shape), batch + rows + columns};
 }
 
@@ -95,9 +97,11 @@ Value Algebra::einsum(std::string_view equation, std::vector<Value> operands) {
   for (Value& operand : operands) {
     const std::string letters = spelled_out(rest.substr(0, rest.find(',')), operand.rank());
     rest.erase(0, rest.find(',') + 1);
-    if (std::ssize(letters) != operand.rank()) fail("'{}' does not fit {}", letters, shape_text(operand.shape));
+    if (std::ssize(letters) != operand.rank())
+      fail("'{}' does not fit {}", letters, shape_text(operand.shape));
     for (const char letter : letters) {
-      if (std::count(letters.begin(), letters.end(), letter) > 1) fail("the diagonal '{}' is not supported", letters);
+      if (std::count(letters.begin(), letters.end(), letter) > 1)
+        fail("the diagonal '{}' is not supported", letters);
     }
     all += letters;
     terms.push_back({std::move(operand), letters});
@@ -105,7 +109,8 @@ Value Algebra::einsum(std::string_view equation, std::vector<Value> operands) {
   std::string result = implied_result(all);
   if (arrow != text.npos) {
     const std::string stated = text.substr(arrow + 2);
-    const auto digits = std::count_if(result.begin(), result.end(), [](char letter) { return letter <= '9'; });
+    const auto digits =
+        std::count_if(result.begin(), result.end(), [](char letter) { return letter <= '9'; });
     result = spelled_out(stated, std::ssize(stated) - 3 + digits);
   }
   Term total = terms.front();
@@ -115,7 +120,8 @@ Value Algebra::einsum(std::string_view equation, std::vector<Value> operands) {
     total = contracted(*this, total, terms[i], needed);
   }
   total = summed_but_for(*this, total, result);
-  if (!std::is_permutation(result.begin(), result.end(), total.letters.begin(), total.letters.end())) {
+  if (!std::is_permutation(result.begin(), result.end(), total.letters.begin(),
+                           total.letters.end())) {
     fail("the result of '{}' names an axis that no operand has, or one twice", equation);
   }
   return arranged(*this, total, result);

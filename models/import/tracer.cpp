@@ -56,8 +56,9 @@ Value transposed_matrix(const Value& matrix) {
     return Bytes{copy->bytes(), copy};
   };
   const Shape shape = {matrix.shape[1], matrix.shape[0]};
-  Value result = with_elements(matrix, {matrix.constant.key.empty() ? permuted(tensor, {1, 0})
-                                           : Tensor(tensor.dtype(), shape, read)});
+  Value result =
+      with_elements(matrix, {matrix.constant.key.empty() ? permuted(tensor, {1, 0})
+                                                         : Tensor(tensor.dtype(), shape, read)});
   result.transposed = std::make_shared<Weight>(matrix.constant);
   return result;
 }
@@ -137,7 +138,8 @@ Value Tracer::fold(const Op& op, const std::vector<Value>& inputs, Value result)
   Array array = evaluate(op, given, result.shape);
   if (rounds) round_all(array, result.dtype);
   const Tensor tensor = to_tensor(std::move(array));
-  result.constant = {rounds && result.dtype != DType::kFloat64 ? tensor.cast(DType::kFloat32) : tensor};
+  result.constant = {rounds && result.dtype != DType::kFloat64 ? tensor.cast(DType::kFloat32)
+                                                               : tensor};
   return result;
 }
 
@@ -200,8 +202,8 @@ Graph Tracer::finish(const std::vector<std::pair<std::string, Value>>& outputs) 
   std::vector<NodeId> results;
   for (const auto& output : outputs) {
     begin(output.first);
-    results.push_back(
-        within("output '" + output.first + "'", [&] { return node_of(stored_in(output.second, {})); }));
+    results.push_back(within("output '" + output.first + "'",
+                             [&] { return node_of(stored_in(output.second, {})); }));
   }
   std::vector<bool> live(nodes_.size());
   for (const NodeId result : results) live[result] = true;

@@ -19,7 +19,9 @@ class OnnxCall {
   bool has(size_t input) const;
   const Value& operator[](size_t input) const;
   std::vector<Value> all_inputs() const;
-  std::optional<Value> optional(size_t input) const { return has(input) ? inputs_[input] : std::nullopt; }
+  std::optional<Value> optional(size_t input) const {
+    return has(input) ? inputs_[input] : std::nullopt;
+  }
   /// No elements where the input is left out.
   Weight weight(size_t input) const { return has(input) ? (*this)[input].weight() : Weight(); }
 

@@ -13,7 +13,8 @@ namespace {
 using Unsupported = std::map<std::string, std::vector<std::string>>;
 
 /// Looks into the functions that are called, once each.
-void find_unsupported(const OnnxModel& model, std::vector<const OnnxGraph*> graphs, Unsupported& found) {
+void find_unsupported(const OnnxModel& model, std::vector<const OnnxGraph*> graphs,
+                      Unsupported& found) {
   std::set<std::string> called;
   for (size_t i = 0; i < graphs.size(); ++i) {
     for (const OnnxNode& node : graphs[i]->nodes) {
@@ -29,11 +30,18 @@ void find_unsupported(const OnnxModel& model, std::vector<const OnnxGraph*> grap
   }
 }
 
+bool has_branches(const OnnxGraph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                     [](const OnnxNode& node) { return node.op == "If"; });
+}
+
 void require_supported(const OnnxModel& model) {
   Unsupported unsupported;
   find_unsupported(model, {&model.graph}, unsupported);
   if (unsupported.contains("com.microsoft.nchwc.Conv")) {
-    fail("ONNX Runtime laid this model's weights out for one processor. Use the original file, or save it again at the level ORT_ENABLE_EXTENDED");
+    fail(
+        "ONNX Runtime laid this model's weights out for one processor. Use the original file, or "
+        "save it again at the level ORT_ENABLE_EXTENDED");
   }
   refuse_unsupported(unsupported);
   if (model.opset == 0) fail("the ONNX file names no opset, so it may be truncated");
@@ -45,17 +53,21 @@ void take_class_names(OnnxGraph& graph, Network& network) {
   std::set<std::string> names_only;
   for (const OnnxNode& node : graph.nodes) {
     const bool follows = node.inputs.size() == 1 && names_only.contains(node.inputs[0]);
-    if (follows || node.op == "ai.onnx.ml.ArrayFeatureExtractor") names_only.insert(layer_name(node));
+    if (follows || node.op == "ai.onnx.ml.ArrayFeatureExtractor")
+      names_only.insert(layer_name(node));
     if (node.op != "ai.onnx.ml.ZipMap") continue;
     for (const auto& attribute : node.attributes) {
       network.labels = attribute.second.texts;
-      for (const int64_t label : attribute.second.integers) network.labels.push_back(std::to_string(label));
+      for (const int64_t label : attribute.second.integers)
+        network.labels.push_back(std::to_string(label));
     }
   }
   if (network.labels.empty()) return;
   std::erase_if(graph.outputs, [&](const std::string& name) {
     if (!names_only.contains(name)) return false;
-    network.notes.push_back(fmt::format("The output '{}' is the best class's name, so it is left out; the model's labels give it.", name));
+    network.notes.push_back(fmt::format(
+        "The output '{}' is the best class's name, so it is left out; the model's labels give it.",
+        name));
     return true;
   });
 }
@@ -108,12 +120,18 @@ Network import_onnx(const Bytes& content, const std::filesystem::path& path,
   put_in_order(model.graph);
   for (auto& function : model.functions) put_in_order(function.second.body);
   require_supported(model);
-  std::erase_if(model.graph.inputs, [&](const OnnxInput& input) { return file->stored.find(input.name) != nullptr; });
+  network.branches_on_sizes =
+      has_branches(model.graph) ||
+      std::any_of(model.functions.begin(), model.functions.end(),
+                  [](const auto& entry) { return has_branches(entry.second.body); });
+  std::erase_if(model.graph.inputs,
+                [&](const OnnxInput& input) { return file->stored.find(input.name) != nullptr; });
   for (const OnnxInput& input : model.graph.inputs) {
     const size_t index = network.inputs.size();
     const bool given = index < options.input_shapes.size();
     network.inputs.push_back(network_input(input, given ? &options.input_shapes[index] : nullptr));
-    if (network.inputs.back().shape.size() == 4) network.inputs.back().image = stated_picture(file->stored);
+    if (network.inputs.back().shape.size() == 4)
+      network.inputs.back().image = stated_picture(file->stored);
   }
   network.build = [file](const std::vector<Shape>& shapes) { return trace_onnx(*file, shapes); };
   return network;

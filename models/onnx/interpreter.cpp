@@ -20,7 +20,8 @@ struct Scope {
 
 class OnnxInterpreter {
  public:
-  explicit OnnxInterpreter(const OnnxFile& file) : file_(file), math_(file.limits, file.file_size) {}
+  explicit OnnxInterpreter(const OnnxFile& file)
+      : file_(file), math_(file.limits, file.file_size) {}
 
   Graph run(const std::vector<Shape>& shapes) {
     const OnnxGraph& graph = file_.model.graph;
@@ -37,13 +38,15 @@ class OnnxInterpreter {
 
  private:
   static void define(Scope& scope, const std::string& name, std::optional<Value> value) {
-    if (!scope.values.emplace(name, std::move(value)).second) fail("two values are named '{}'", name);
+    if (!scope.values.emplace(name, std::move(value)).second)
+      fail("two values are named '{}'", name);
   }
 
   std::optional<Value> value_of(const Scope& innermost, const std::string& name) const {
     if (name.empty()) return std::nullopt;
     for (const Scope* scope = &innermost; scope != nullptr; scope = scope->outer) {
-      if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
+      if (const auto found = scope->values.find(name); found != scope->values.end())
+        return found->second;
       if (const auto found = scope->unmade.find(name); found != scope->unmade.end()) {
         fail("'{}' is a further output of {}, which is not supported", name, found->second);
       }
@@ -56,7 +59,8 @@ class OnnxInterpreter {
     if (++depth_ > file_.limits.max_nesting) fail("functions or branches are nested too deeply");
     for (const auto& [name, tensor] : graph.initializers) define(scope, name, Value(tensor));
     for (const OnnxNode& node : graph.nodes) {
-      within(fmt::format("layer '{}' ({})", layer_name(node), node.op), [&] { run(with_arguments(node, scope), scope); });
+      within(fmt::format("layer '{}' ({})", layer_name(node), node.op),
+             [&] { run(with_arguments(node, scope), scope); });
     }
     std::vector<Value> results;
     for (const std::string& name : graph.outputs) {
@@ -82,7 +86,8 @@ class OnnxInterpreter {
     return node;
   }
 
-  std::vector<Value> call_function(const OnnxFunction& function, const OnnxNode& node, const Operands& inputs, const std::string& name) {
+  std::vector<Value> call_function(const OnnxFunction& function, const OnnxNode& node,
+                                   const Operands& inputs, const std::string& name) {
     Scope scope{.prefix = name + "/", .arguments = node.attributes};
     scope.arguments.insert(function.defaults.begin(), function.defaults.end());
     for (size_t i = 0; i < function.body.inputs.size(); ++i) {
@@ -92,8 +97,10 @@ class OnnxInterpreter {
   }
 
   std::vector<Value> take_branch(OnnxCall& call, const Scope& outer) {
-    if (!call[0].is_constant()) fail("its condition depends on the input's values, but only its sizes may choose a branch");
-    const OnnxAttribute* branch = call.attribute(call[0].number() != 0 ? "then_branch" : "else_branch");
+    if (!call[0].is_constant())
+      fail("its condition depends on the input's values, but only its sizes may choose a branch");
+    const OnnxAttribute* branch =
+        call.attribute(call[0].number() != 0 ? "then_branch" : "else_branch");
     if (branch == nullptr || !branch->graph) fail("a branch is missing");
     Scope scope{&outer, outer.prefix, outer.arguments};
     return run(*branch->graph, scope);
@@ -104,7 +111,8 @@ class OnnxInterpreter {
     for (const std::string& name : node.inputs) inputs.push_back(value_of(scope, name));
     const std::string name = scope.prefix + layer_name(node);
     const auto function = file_.model.functions.find(node.op);
-    if (function != file_.model.functions.end()) return call_function(function->second, node, inputs, name);
+    if (function != file_.model.functions.end())
+      return call_function(function->second, node, inputs, name);
     math_.begin(name);
     OnnxCall call(math_, node, file_.model.opset, std::move(inputs));
     if (node.op == "If") return take_branch(call, scope);
@@ -139,7 +147,9 @@ class OnnxInterpreter {
 
 }  // namespace
 
-Graph trace_onnx(const OnnxFile& file, const std::vector<Shape>& shapes) { return OnnxInterpreter(file).run(shapes); }
+Graph trace_onnx(const OnnxFile& file, const std::vector<Shape>& shapes) {
+  return OnnxInterpreter(file).run(shapes);
+}
 
 const OnnxOperators& onnx_operators() {
   static const OnnxOperators all = [] {

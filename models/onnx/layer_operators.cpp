@@ -85,8 +85,10 @@ Value lp_pool(OnnxCall& call) {
   Pool op{Pool::kAverage, call.integers("kernel_shape")};
   read_window(call, op, op.kernel_size);
   if (call.integer("ceil_mode", 0) != 0) fail("ceil_mode is not supported");
-  const Value mean = math.apply(op, {math.power(math.unary(Unary::kAbs, call[0]), Value::real(order))});
-  return math.power(math.scaled(mean, double(element_count(op.kernel_size))), Value::real(1 / order));
+  const Value mean =
+      math.apply(op, {math.power(math.unary(Unary::kAbs, call[0]), Value::real(order))});
+  return math.power(math.scaled(mean, double(element_count(op.kernel_size))),
+                    Value::real(1 / order));
 }
 
 Value global_lp_pool(OnnxCall& call) {
@@ -97,14 +99,16 @@ Value global_lp_pool(OnnxCall& call) {
 
 Value lp_normalization(OnnxCall& call) {
   Algebra& math = call.math;
-  const Value length = math.norm(call[0], double(call.integer("p", 2)), {call.integer("axis", -1)}, true);
+  const Value length =
+      math.norm(call[0], double(call.integer("p", 2)), {call.integer("axis", -1)}, true);
   return math.where(math.logical_not(length), Value::real(0), math.div(call[0], length));
 }
 
 Value mean_variance_normalization(OnnxCall& call) {
   Algebra& math = call.math;
   Shape axes = call.integers("axes");
-  if (axes.empty()) axes = call.integer("across_channels", 0) != 0 ? Shape{0, 1, 2, 3} : Shape{0, 2, 3};
+  if (axes.empty())
+    axes = call.integer("across_channels", 0) != 0 ? Shape{0, 1, 2, 3} : Shape{0, 2, 3};
   const Reduce mean{Reduce::kMean, axes, true};
   Value centred = math.sub(call[0], call.apply(mean));
   if (call.integer("normalize_variance", 1) == 0) return centred;
@@ -117,20 +121,26 @@ Value stft(OnnxCall& call) {
   const Value& signal = call[0];
   if (signal.rank() == 3 && signal.size(2) != 1) fail("a complex signal is not supported");
   const int64_t length = call.has(2) ? call[2].size() : call[3].integer();
-  if (length < 1 || length > signal.size(1)) fail("a frame of {} does not fit a signal of {}", length, signal.size(1));
+  if (length < 1 || length > signal.size(1))
+    fail("a frame of {} does not fit a signal of {}", length, signal.size(1));
   const std::vector<double> window = call.has(2) ? call[2].reals() : std::vector(length, 1.0);
-  const Value parts = math.spectra(math.reshape(signal, {0, -1}), window, call[1].integer(), call.integer("onesided", 1) != 0);
+  const Value parts = math.spectra(math.reshape(signal, {0, -1}), window, call[1].integer(),
+                                   call.integer("onesided", 1) != 0);
   return math.permute(parts, {0, 3, 2, 1});
 }
 
 Value dft(OnnxCall& call) {
   Algebra& math = call.math;
   const Value& x = call[0];
-  const int64_t axis = resolve_axis(call.has(2) ? call[2].integer() : call.integer("axis", call.opset < 20 ? 1 : -2), x.shape.size());
-  if (call.integer("inverse", 0) != 0 || x.size(-1) != 1 || axis == x.rank() - 1 || (call.has(1) && call[1].integer() != x.size(axis))) {
+  const int64_t axis =
+      resolve_axis(call.has(2) ? call[2].integer() : call.integer("axis", call.opset < 20 ? 1 : -2),
+                   x.shape.size());
+  if (call.integer("inverse", 0) != 0 || x.size(-1) != 1 || axis == x.rank() - 1 ||
+      (call.has(1) && call[1].integer() != x.size(axis))) {
     fail("it is supported only forwards, on a whole real signal");
   }
-  const Value rows = math.transpose(math.reshape(x, {x.shape.begin(), x.shape.end() - 1}), axis, -1);
+  const Value rows =
+      math.transpose(math.reshape(x, {x.shape.begin(), x.shape.end() - 1}), axis, -1);
   return math.transpose(math.spectrum(rows, call.integer("onesided", 0) != 0), axis, -2);
 }
 
@@ -292,7 +302,8 @@ Value resize(OnnxCall& call) {
   }
   // ONNX Runtime copies a tensor whose sizes all stay, whatever the scales.
   Op resolved = op;
-  if (resolve(resolved, {input}) == input) std::fill(op.scale_factor.begin(), op.scale_factor.end(), 1.0);
+  if (resolve(resolved, {input}) == input)
+    std::fill(op.scale_factor.begin(), op.scale_factor.end(), 1.0);
   return resized(call, op);
 }
 
@@ -318,7 +329,10 @@ OnnxOperators onnx_layer_operators() {
       {"ConvTranspose", conv_transpose},
       {"DFT", dft},
       {"Dropout", dropout},
-      {"Einsum", [](OnnxCall& call) { return call.math.einsum(call.text("equation", ""), call.all_inputs()); }},
+      {"Einsum",
+       [](OnnxCall& call) {
+         return call.math.einsum(call.text("equation", ""), call.all_inputs());
+       }},
       {"Gemm", onnx_gemm},
       {"GlobalLpPool", global_lp_pool},
       {"GlobalAveragePool", global_pool<AdaptivePool::kAverage>},

@@ -29,9 +29,13 @@ Value sign(OnnxCall& call) {
 }
 
 Value is_infinite(OnnxCall& call) {
-  const bool above = call.integer("detect_positive", 1) != 0, below = call.integer("detect_negative", 1) != 0;
+  const bool above = call.integer("detect_positive", 1) != 0,
+             below = call.integer("detect_negative", 1) != 0;
   if (above && below) return call.math.is_infinite(call[0]);
-  return call.math.compare(Compare::kEqual, call[0], Value::real(above ? HUGE_VAL : below ? -HUGE_VAL : NAN));
+  return call.math.compare(Compare::kEqual, call[0],
+                           Value::real(above   ? HUGE_VAL
+                                       : below ? -HUGE_VAL
+                                               : NAN));
 }
 
 Value shrink(OnnxCall& call) {
@@ -39,12 +43,15 @@ Value shrink(OnnxCall& call) {
   const Value& x = call[0];
   if (!x.is_real()) fail("it is not supported on integers");
   const double bias = call.real("bias", 0), bound = call.real("lambd", 0.5);
-  const Value above = math.where(math.compare(Compare::kGreater, x, Value::real(bound)), math.shifted(x, -bias), Value::real(0));
-  return math.where(math.compare(Compare::kLess, x, Value::real(-bound)), math.shifted(x, bias), above);
+  const Value above = math.where(math.compare(Compare::kGreater, x, Value::real(bound)),
+                                 math.shifted(x, -bias), Value::real(0));
+  return math.where(math.compare(Compare::kLess, x, Value::real(-bound)), math.shifted(x, bias),
+                    above);
 }
 
 Value thresholded_relu(OnnxCall& call) {
-  const Value kept = call.math.compare(Compare::kGreater, call[0], Value::real(call.real("alpha", 1)));
+  const Value kept =
+      call.math.compare(Compare::kGreater, call[0], Value::real(call.real("alpha", 1)));
   return call.math.where(kept, call[0], Value::real(0));
 }
 
@@ -74,8 +81,10 @@ Value binary(OnnxCall& call) {
 Value power(OnnxCall& call) {
   Algebra& math = call.math;
   const Value &base = call[0], exponent = second_operand(call);
-  if (base.is_real() || !exponent.is_real()) return math.power(base, math.promoted(exponent, base.dtype));
-  if (!base.is_constant() || !exponent.is_constant()) fail("a real power of integers is supported only on constants");
+  if (base.is_real() || !exponent.is_real())
+    return math.power(base, math.promoted(exponent, base.dtype));
+  if (!base.is_constant() || !exponent.is_constant())
+    fail("a real power of integers is supported only on constants");
   return math.cast(math.power(math.promoted(base, DType::kFloat64), exponent), base.dtype);
 }
 
@@ -88,7 +97,8 @@ Value variadic(OnnxCall& call) {
 }
 
 Value modulo(OnnxCall& call) {
-  return call.math.binary(call.integer("fmod", 0) != 0 ? Binary::kFmod : Binary::kRemainder, call[0], call[1]);
+  return call.math.binary(call.integer("fmod", 0) != 0 ? Binary::kFmod : Binary::kRemainder,
+                          call[0], call[1]);
 }
 
 template <Compare::Kind kKind>
@@ -123,9 +133,11 @@ Reduction reduction_of(OnnxCall& call, const Value& x) {
 
 Value reduced(OnnxCall& call, Reduce::Kind kind, const Value& terms) {
   const auto [x, axes, keepdim] = reduction_of(call, terms);
-  if (kind != Reduce::kMean || x.is_real()) return call.math.apply(Reduce{kind, axes, keepdim}, {x});
+  if (kind != Reduce::kMean || x.is_real())
+    return call.math.apply(Reduce{kind, axes, keepdim}, {x});
   const Value total = call.math.apply(Reduce{Reduce::kSum, axes, keepdim}, {x});
-  return call.math.binary(Binary::kDiv, total, Value::whole(x.size() / std::max<int64_t>(total.size(), 1)));
+  return call.math.binary(Binary::kDiv, total,
+                          Value::whole(x.size() / std::max<int64_t>(total.size(), 1)));
 }
 
 template <Reduce::Kind kKind>
@@ -152,7 +164,9 @@ Value cumulative_sum(OnnxCall& call) {
   Algebra& math = call.math;
   const int64_t axis = resolve_axis(call[1].integer(), call[0].shape.size());
   const bool reverse = call.integer("reverse", 0) != 0;
-  const auto turned = [&](const Value& x) { return reverse ? math.apply(Slice{axis, -1, -Slice::kEnd, -1}, {x}) : x; };
+  const auto turned = [&](const Value& x) {
+    return reverse ? math.apply(Slice{axis, -1, -Slice::kEnd, -1}, {x}) : x;
+  };
   Value x = turned(call[0]);
   if (call.integer("exclusive", 0) != 0) {
     Pad delay{Shape(x.shape.size(), 0), Shape(x.shape.size(), 0)};
@@ -164,7 +178,8 @@ Value cumulative_sum(OnnxCall& call) {
 
 Value cast_to(OnnxCall& call, DType dtype) {
   call.attribute("round_mode");  // Only for a type that no tensor here can hold.
-  const bool saturates = call.integer("saturate", 1) != 0 && is_floating(dtype) && dtype_size(dtype) == 1;
+  const bool saturates =
+      call.integer("saturate", 1) != 0 && is_floating(dtype) && dtype_size(dtype) == 1;
   if (!saturates) return call.math.cast(call[0], dtype);
   const double greatest = float_layout(dtype).greatest;
   const Value wide = call.math.promoted(call[0], DType::kFloat32);
@@ -184,7 +199,10 @@ OnnxOperators onnx_math_operators() {
       {"Abs", unary<Unary::kAbs>},
       {"Add", binary<Binary::kAdd>},
       {"And", binary<Binary::kAnd>},
-      {"BitShift", [](OnnxCall& call) { return call.math.shift_bits(call[0], call[1], call.text("direction", "") == "LEFT"); }},
+      {"BitShift",
+       [](OnnxCall& call) {
+         return call.math.shift_bits(call[0], call[1], call.text("direction", "") == "LEFT");
+       }},
       {"BitwiseAnd", binary<Binary::kAnd>},
       {"BitwiseNot", [](OnnxCall& call) { return call.math.bitwise_not(call[0]); }},
       {"BitwiseOr", binary<Binary::kOr>},
@@ -244,7 +262,10 @@ OnnxOperators onnx_math_operators() {
          return reduced(call, Reduce::kSum, call.math.unary(Unary::kAbs, call[0]));
        }},
       {"ReduceL2", reduce<Reduce::kL2>},
-      {"ReduceLogSum", [](OnnxCall& call) { return call.math.unary(Unary::kLog, reduced(call, Reduce::kSum, real_input(call))); }},
+      {"ReduceLogSum",
+       [](OnnxCall& call) {
+         return call.math.unary(Unary::kLog, reduced(call, Reduce::kSum, real_input(call)));
+       }},
       {"ReduceLogSumExp", log_sum_exp},
       {"ReduceMax", reduce<Reduce::kMax>},
       {"ReduceMean", reduce<Reduce::kMean>},

@@ -19,7 +19,9 @@ void append_reads(const OnnxNode& node, std::vector<std::string>& names) {
       append_reads(nested, inner);
       own.insert(nested.outputs.begin(), nested.outputs.end());
     }
-    std::erase_if(inner, [&](const std::string& name) { return own.contains(name) || subgraph->initializers.contains(name); });
+    std::erase_if(inner, [&](const std::string& name) {
+      return own.contains(name) || subgraph->initializers.contains(name);
+    });
     names.insert(names.end(), inner.begin(), inner.end());
   }
 }
@@ -71,7 +73,8 @@ void put_in_order(OnnxGraph& graph) {
     }
   }
   if (!waiting.empty()) {
-    fail("the nodes that lead to '{}' read each other in a circle", graph.nodes[waiting.begin()->first].outputs.front());
+    fail("the nodes that lead to '{}' read each other in a circle",
+         graph.nodes[waiting.begin()->first].outputs.front());
   }
   graph.nodes = std::move(ordered);
 }

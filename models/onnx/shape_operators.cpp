@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/dtype.hpp"
 #include "graph/geometry.hpp"
 #include "graph/shapes.hpp"
 #include "models/onnx/call.hpp"
-#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -27,7 +27,8 @@ Value constant(OnnxCall& call) {
     return Value(Weight{*value->tensor, value->key});
   }
   if (call.attribute("value_int") != nullptr) return Value::whole(call.integer("value_int"));
-  if (call.attribute("value_float") != nullptr) return call.math.cast(Value::real(call.real("value_float", 0)), DType::kFloat32);
+  if (call.attribute("value_float") != nullptr)
+    return call.math.cast(Value::real(call.real("value_float", 0)), DType::kFloat32);
   if (const OnnxAttribute* list = call.attribute("value_ints")) {
     return Value::wholes({std::ssize(list->integers)}, list->integers);
   }
@@ -40,8 +41,9 @@ Value constant(OnnxCall& call) {
 Value constant_of_shape(OnnxCall& call) {
   const OnnxAttribute* value = call.attribute("value");
   if (value != nullptr && !value->tensor) fail("its value is not a number");
-  return call.math.filled(call[0].integers(),
-                          value != nullptr ? Value(*value->tensor) : Value(Tensor({}, std::vector{0.0F})));
+  return call.math.filled(call[0].integers(), value != nullptr
+                                                  ? Value(*value->tensor)
+                                                  : Value(Tensor({}, std::vector{0.0F})));
 }
 
 /// Each value is the one before plus the step, so rounding errors add up in a real type.
@@ -135,7 +137,8 @@ Value pad(OnnxCall& call) {
   const auto found = std::find(kModes.begin(), kModes.end(), mode);
   if (found == kModes.end()) fail("mode '{}' is not supported", mode);
   const size_t rank = call[0].shape.size();
-  const Shape pads = required(call, call.opset < 2 && call.attribute("pads") == nullptr ? "paddings" : "pads", 1);
+  const Shape pads =
+      required(call, call.opset < 2 && call.attribute("pads") == nullptr ? "paddings" : "pads", 1);
   const Shape axes = call.has(3) ? call[3].integers() : first_axes(rank);
   if (pads.size() != 2 * axes.size()) fail("it has {} pads for {} axes", pads.size(), axes.size());
   Pad op{Shape(rank), Shape(rank), static_cast<PadMode>(found - kModes.begin()),
@@ -235,7 +238,10 @@ Value scatter_elements(OnnxCall& call) {
 OnnxOperators onnx_shape_operators() {
   return {
       {"Concat",
-       [](OnnxCall& call) { return call.math.concat(call.all_inputs(), call.opset < 4 ? call.integer("axis", 1) : call.integer("axis")); }},
+       [](OnnxCall& call) {
+         return call.math.concat(call.all_inputs(),
+                                 call.opset < 4 ? call.integer("axis", 1) : call.integer("axis"));
+       }},
       {"Constant", constant},
       {"ConstantOfShape", constant_of_shape},
       {"DepthToSpace", move_blocks<pixel_shuffle>},

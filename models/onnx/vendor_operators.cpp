@@ -7,10 +7,16 @@ namespace {
 
 /// `parameters` are the activation's own attributes, in the order of its definition.
 Value activated(OnnxCall& call, const Value& x, std::vector<double> parameters) {
-  static const std::map<std::string, Unary::Kind> kinds = {
-      {"Clip", Unary::kClamp}, {"Elu", Unary::kElu}, {"HardSigmoid", Unary::kHardSigmoid}, {"HardSwish", Unary::kHardSwish},
-      {"LeakyRelu", Unary::kLeakyRelu}, {"Relu", Unary::kRelu}, {"Selu", Unary::kSelu},
-      {"Sigmoid", Unary::kSigmoid}, {"Softplus", Unary::kSoftplus}, {"Tanh", Unary::kTanh}};
+  static const std::map<std::string, Unary::Kind> kinds = {{"Clip", Unary::kClamp},
+                                                           {"Elu", Unary::kElu},
+                                                           {"HardSigmoid", Unary::kHardSigmoid},
+                                                           {"HardSwish", Unary::kHardSwish},
+                                                           {"LeakyRelu", Unary::kLeakyRelu},
+                                                           {"Relu", Unary::kRelu},
+                                                           {"Selu", Unary::kSelu},
+                                                           {"Sigmoid", Unary::kSigmoid},
+                                                           {"Softplus", Unary::kSoftplus},
+                                                           {"Tanh", Unary::kTanh}};
   const std::string name = call.text("activation", "");
   if (name.empty()) return x;
   if (!kinds.contains(name)) fail("the activation '{}' is not supported", name);
@@ -23,7 +29,8 @@ Value activated(OnnxCall& call, const Value& x, std::vector<double> parameters) 
 
 Value fused_conv(OnnxCall& call) {
   const Value y = onnx_conv(call);
-  return activated(call, call.has(3) ? call.math.add(y, call[3]) : y, call.reals("activation_params"));
+  return activated(call, call.has(3) ? call.math.add(y, call[3]) : y,
+                   call.reals("activation_params"));
 }
 
 Value fused_gemm(OnnxCall& call) {
@@ -38,7 +45,8 @@ Value fused_gemm(OnnxCall& call) {
 }
 
 Value fused_matmul(OnnxCall& call) {
-  if (call.integer("transBatchA", 0) != 0 || call.integer("transBatchB", 0) != 0) fail("transposed batch axes are not supported");
+  if (call.integer("transBatchA", 0) != 0 || call.integer("transBatchB", 0) != 0)
+    fail("transposed batch axes are not supported");
   const auto operand = [&](size_t input, const char* flag) {
     const bool turns = call.integer(flag, 0) != 0 && call[input].rank() > 1;
     return turns ? call.math.transpose(call[input], -1, -2) : call[input];
@@ -63,8 +71,10 @@ Value skip_layer_norm(OnnxCall& call) {
   Algebra& math = call.math;
   const Value sum = math.add(call.has(4) ? math.add(call[0], call[4]) : call[0], call[1]);
   const std::vector<std::string>& outputs = call.node.outputs;
-  if (outputs.size() == 4 && outputs[1].empty() && outputs[2].empty()) call.more_outputs = {{}, {}, sum};
-  return math.apply(LayerNorm{call.weight(2), call.weight(3), -1, call.real("epsilon", 1e-12)}, {sum});
+  if (outputs.size() == 4 && outputs[1].empty() && outputs[2].empty())
+    call.more_outputs = {{}, {}, sum};
+  return math.apply(LayerNorm{call.weight(2), call.weight(3), -1, call.real("epsilon", 1e-12)},
+                    {sum});
 }
 
 Value affine(OnnxCall& call) {
@@ -75,7 +85,8 @@ Value affine(OnnxCall& call) {
 template <Unary::Kind kKind>
 Value stretched(OnnxCall& call) {
   Algebra& math = call.math;
-  return math.scaled(math.unary(kKind, math.scaled(call[0], call.real("beta", 1))), call.real("alpha", 1));
+  return math.scaled(math.unary(kKind, math.scaled(call[0], call.real("beta", 1))),
+                     call.real("alpha", 1));
 }
 
 Value image_scaler(OnnxCall& call) {
@@ -88,12 +99,14 @@ Value image_scaler(OnnxCall& call) {
 /// `border` is left, top, right and bottom; `scale`, where it is given, is the size that is kept.
 Value crop(OnnxCall& call) {
   const Shape border = call.integers("border"), size = call.integers("scale");
-  if (border.size() != 4 || (!size.empty() && size.size() != 2)) fail("it needs four borders, and two sizes or none");
+  if (border.size() != 4 || (!size.empty() && size.size() != 2))
+    fail("it needs four borders, and two sizes or none");
   Value x = call[0];
   for (const int64_t axis : {2, 3}) {
     const int64_t start = border[3 - axis], whole = x.size(axis);
     const int64_t given = size.empty() ? border[5 - axis] : size[axis - 2];
-    if (start < 0 || start > whole || given < 0 || given > whole - start) fail("it crops more than {} has", shape_text(call[0].shape));
+    if (start < 0 || start > whole || given < 0 || given > whole - start)
+      fail("it crops more than {} has", shape_text(call[0].shape));
     x = call.math.slice(x, axis, start, size.empty() ? whole - given : start + given);
   }
   return x;

@@ -10,8 +10,10 @@ TensorId FxState::tensor_of(const FxArgument& argument) {
   if (argument.kind != FxArgument::kReference) fail("expected a tensor or a number");
   const auto found = names.find(argument.text);
   if (found == names.end()) {
-    fail("'{}' is undefined, or a result that is not supported, such as complex numbers or the indices of a max pool",
-         argument.text);
+    fail(
+        "'{}' is undefined, or a result that is not supported, such as complex numbers or the "
+        "indices of a max pool",
+        argument.text);
   }
   return found->second;
 }
@@ -73,14 +75,16 @@ Value converted(AtenCall& call, const Value& x) {
   return result == nullptr ? x : call.math.cast(x, pt2_dtype(result->dtype_code));
 }
 
-Value window_positions(Algebra& math, int64_t length, int64_t size, int64_t step, int64_t dilation) {
+Value window_positions(Algebra& math, int64_t length, int64_t size, int64_t step,
+                       int64_t dilation) {
   if (size < 1 || step < 1 || dilation < 1 || size - 1 > (length - 1) / dilation) {
     fail("a window of {} does not fit an axis of {}", size, length);
   }
   const int64_t count = (length - 1 - (size - 1) * dilation) / step + 1;
   math.spend(element_count(Shape{count, size}));
   Shape positions;
-  for (int64_t i = 0; i < count * size; ++i) positions.push_back(i / size * step + i % size * dilation);
+  for (int64_t i = 0; i < count * size; ++i)
+    positions.push_back(i / size * step + i % size * dilation);
   return Value::wholes({count, size}, positions);
 }
 

@@ -38,7 +38,9 @@ class AtenCall {
   Value operator[](const std::string& name) { return state.value_of(at(name)); }
   Value operand(size_t position) { return state.value_of(at(position)); }
   Value self() { return operand(0); }
-  std::optional<Value> optional(const std::string& name) { return has(name) ? std::optional((*this)[name]) : std::nullopt; }
+  std::optional<Value> optional(const std::string& name) {
+    return has(name) ? std::optional((*this)[name]) : std::nullopt;
+  }
   std::vector<Value> values(const std::string& name);
   /// No elements where it is left out.
   Weight weight(const std::string& name) { return has(name) ? (*this)[name].weight() : Weight(); }

@@ -11,7 +11,9 @@ namespace {
 constexpr int64_t kFirstComplex = 9, kLastComplex = 11, kCodesAfterReal = 3;
 
 FxArgument reference_to(std::string name) { return {FxArgument::kReference, std::move(name)}; }
-FxArgument integer_argument(int64_t value) { return {.kind = FxArgument::kInteger, .integer = value}; }
+FxArgument integer_argument(int64_t value) {
+  return {.kind = FxArgument::kInteger, .integer = value};
+}
 
 class ComplexSplitter {
  public:
@@ -24,16 +26,21 @@ class ComplexSplitter {
  private:
   bool is_complex(const std::string& name) const {
     const auto found = program_.tensors.find(name);
-    return found != program_.tensors.end() && found->second.dtype_code >= kFirstComplex && found->second.dtype_code <= kLastComplex;
+    return found != program_.tensors.end() && found->second.dtype_code >= kFirstComplex &&
+           found->second.dtype_code <= kLastComplex;
   }
 
   bool holds_complex(const FxArgument& argument) const {
     return (argument.kind == FxArgument::kReference && is_complex(argument.text)) ||
-           std::any_of(argument.items.begin(), argument.items.end(), [&](const FxArgument& item) { return holds_complex(item); });
+           std::any_of(argument.items.begin(), argument.items.end(),
+                       [&](const FxArgument& item) { return holds_complex(item); });
   }
 
-  FxArgument emit(const FxNode& source, std::string op, std::vector<std::pair<std::string, FxArgument>> arguments, const std::string& output) {
-    program_.nodes.push_back({std::move(op), false, std::move(arguments), {output}, source.modules});
+  FxArgument emit(const FxNode& source, std::string op,
+                  std::vector<std::pair<std::string, FxArgument>> arguments,
+                  const std::string& output) {
+    program_.nodes.push_back(
+        {std::move(op), false, std::move(arguments), {output}, source.modules});
     return reference_to(output);
   }
 
@@ -51,7 +58,9 @@ class ComplexSplitter {
     const std::string& name = node.outputs[0];
     const FxArgument pairs = emit(node, node.op, node.arguments, name + "/pairs");
     for (const int64_t index : {0, 1}) {
-      emit(node, "select", {{"self", pairs}, {"dim", integer_argument(-1)}, {"index", integer_argument(index)}}, new_part(name, kParts[index]));
+      emit(node, "select",
+           {{"self", pairs}, {"dim", integer_argument(-1)}, {"index", integer_argument(index)}},
+           new_part(name, kParts[index]));
     }
   }
 
@@ -66,17 +75,22 @@ class ComplexSplitter {
   /// False for an operator that is none of those that lead back to real numbers.
   bool join_parts(const FxNode& node) {
     const std::string &name = node.outputs[0], &source = node.arguments[0].second.text;
-    const FxArgument real = reference_to(source + kParts[0]), imaginary = reference_to(source + kParts[1]);
+    const FxArgument real = reference_to(source + kParts[0]),
+                     imaginary = reference_to(source + kParts[1]);
     if (node.op == "real" || node.op == "imag" || node.op == "sym_size") {
       auto arguments = node.arguments;
       arguments[0].second = node.op == "imag" ? imaginary : real;
       emit(node, node.op == "sym_size" ? node.op : "alias", arguments, name);
     } else if (node.op == "view_as_real") {
-      emit(node, "stack", {{"tensors", {.kind = FxArgument::kList, .items = {real, imaginary}}}, {"dim", integer_argument(-1)}}, name);
+      emit(node, "stack",
+           {{"tensors", {.kind = FxArgument::kList, .items = {real, imaginary}}},
+            {"dim", integer_argument(-1)}},
+           name);
     } else if (node.op == "abs") {
       const FxArgument a = emit(node, "square", {{"self", real}}, name + "/a");
       const FxArgument b = emit(node, "square", {{"self", imaginary}}, name + "/b");
-      emit(node, "sqrt", {{"self", emit(node, "add", {{"self", a}, {"other", b}}, name + "/sum")}}, name);
+      emit(node, "sqrt", {{"self", emit(node, "add", {{"self", a}, {"other", b}}, name + "/sum")}},
+           name);
     } else {
       return false;
     }
@@ -87,14 +101,19 @@ class ComplexSplitter {
     static const std::set<std::string> transforms = {"_fft_r2c", "fft_fft", "fft_rfft", "stft"};
     // With a real number as the second argument, these treat both parts alike.
     static const std::set<std::string> partwise = {
-        "_unsafe_view", "alias", "chunk", "clone", "contiguous", "detach", "div", "flatten", "mul", "narrow", "permute",
-        "reshape", "select", "slice", "split", "split_with_sizes", "squeeze", "transpose", "unsqueeze", "view"};
-    const auto complex_arguments = std::count_if(node.arguments.begin(), node.arguments.end(), [&](const auto& named) { return holds_complex(named.second); });
+        "_unsafe_view",     "alias",   "chunk",     "clone",     "contiguous",
+        "detach",           "div",     "flatten",   "mul",       "narrow",
+        "permute",          "reshape", "select",    "slice",     "split",
+        "split_with_sizes", "squeeze", "transpose", "unsqueeze", "view"};
+    const auto complex_arguments =
+        std::count_if(node.arguments.begin(), node.arguments.end(),
+                      [&](const auto& named) { return holds_complex(named.second); });
     const bool gives_complex = !node.outputs.empty() && is_complex(node.outputs[0]);
     if (complex_arguments == 0 && !gives_complex) return program_.nodes.push_back(node);
     if (node.op == "_assert_tensor_metadata") return;
     if (complex_arguments == 0 && transforms.contains(node.op)) return split_transform(node);
-    if (complex_arguments == 1 && is_complex(node.arguments[0].second.text) && !node.outputs.empty()) {
+    if (complex_arguments == 1 && is_complex(node.arguments[0].second.text) &&
+        !node.outputs.empty()) {
       if (partwise.contains(node.op) && gives_complex) return repeat_for_each_part(node);
       if (!node.in_place && join_parts(node)) return;
     }

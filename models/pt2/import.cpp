@@ -6,8 +6,8 @@
 #include "core/text.hpp"
 #include "loaders/pt2.hpp"
 #include "models/pt2/call.hpp"
-#include "models/pt2/names.hpp"
 #include "models/pt2/complex.hpp"
+#include "models/pt2/names.hpp"
 #include "models/pt2/sizes.hpp"
 
 namespace refcnn {
@@ -151,11 +151,14 @@ class ProgramImporter {
 
   /// What depends on an input or a weight is rounded only where the program asks for that.
   Value with_recorded_type(const FxNode& node, size_t output, Value value) {
-    const FxTensor* recorded = output < node.outputs.size() ? state_.recorded(node.outputs[output]) : nullptr;
+    const FxTensor* recorded =
+        output < node.outputs.size() ? state_.recorded(node.outputs[output]) : nullptr;
     if (recorded == nullptr) return value;
     const DType dtype = pt2_dtype(recorded->dtype_code);
-    const bool narrows = value.is_real() && is_floating(dtype) && dtype_size(dtype) <= dtype_size(value.dtype);
-    if (!narrows || (value.is_constant() && !value.is_learned)) value = state_.math.cast(value, dtype);
+    const bool narrows =
+        value.is_real() && is_floating(dtype) && dtype_size(dtype) <= dtype_size(value.dtype);
+    if (!narrows || (value.is_constant() && !value.is_learned))
+      value = state_.math.cast(value, dtype);
     value.is_literal = false;
     return value;
   }
@@ -181,8 +184,7 @@ class ProgramImporter {
     state_.math.begin(operation_name(node));
     AtenCall call(state_, node);
     const auto view = views().find(node.op);
-    std::vector<TensorId> tensors =
-        view != views().end() ? view->second(call) : compute(call);
+    std::vector<TensorId> tensors = view != views().end() ? view->second(call) : compute(call);
     call.require_all_understood();
     for (size_t i = 0; i < std::min(tensors.size(), node.outputs.size()); ++i) {
       require_recorded_shape(node.outputs[i], state_.memory.read(tensors[i]).shape);
@@ -228,7 +230,9 @@ std::optional<Network> import_pt2(const Bytes& content, const std::filesystem::p
                                   const Limits& limits) {
   const std::shared_ptr<const Archive> archive = open_archive(content, path, limits);
   if (archive == nullptr) return std::nullopt;
-  Network network{.source = "pt2", .inputs = exported_inputs(archive->program), .checkpoint = archive->state_dict};
+  Network network{.source = "pt2",
+                  .inputs = exported_inputs(archive->program),
+                  .checkpoint = archive->state_dict};
   network.build = [archive](const std::vector<Shape>& shapes) {
     return ProgramImporter(*archive).run(shapes);
   };

@@ -62,11 +62,15 @@ Value attention(AtenCall& call) {
   const Value scores = math.scaled(math.matmul(query, math.transpose(call["key"], -1, -2)), scale);
   std::optional<Value> mask = call.optional("attn_mask");
   if (call.flag("is_causal")) {
-    const auto positions = [&](int64_t axis) { return math.range(Value::whole(0), Value::whole(scores.size(axis)), Value::whole(1)); };
-    mask = math.compare(Compare::kGreaterEqual, math.reshape(positions(-2), {-1, 1}), positions(-1));
+    const auto positions = [&](int64_t axis) {
+      return math.range(Value::whole(0), Value::whole(scores.size(axis)), Value::whole(1));
+    };
+    mask =
+        math.compare(Compare::kGreaterEqual, math.reshape(positions(-2), {-1, 1}), positions(-1));
   }
   if (!mask) return math.matmul(math.apply(Softmax{Softmax::kPlain, -1}, {scores}), call["value"]);
-  if (!mask->is_real()) mask = math.promoted(math.where(*mask, Value::real(0), Value::real(-HUGE_VAL)), scores.dtype);
+  if (!mask->is_real())
+    mask = math.promoted(math.where(*mask, Value::real(0), Value::real(-HUGE_VAL)), scores.dtype);
   return math.matmul(safe_softmax(math, math.add(scores, *mask), -1), call["value"]);
 }
 
@@ -78,12 +82,16 @@ Value einsum(AtenCall& call) {
 Value im2col(AtenCall& call) {
   Algebra& math = call.math;
   const Value input = call.self();
-  const auto pair = [&](const char* name) { return per_spatial_axis(call.integers(name), {1, 1, 1, 1}, name); };
-  const Shape kernel = pair("kernel_size"), stride = pair("stride"), dilation = pair("dilation"), padding = pair("padding");
+  const auto pair = [&](const char* name) {
+    return per_spatial_axis(call.integers(name), {1, 1, 1, 1}, name);
+  };
+  const Shape kernel = pair("kernel_size"), stride = pair("stride"), dilation = pair("dilation"),
+              padding = pair("padding");
   Value x = input.rank() == 3 ? math.reshape(input, Algebra::unsqueezed(input.shape, {0})) : input;
   if (padding != Shape{0, 0}) x = math.apply(Pad{padding, padding}, {x});
   for (const int64_t i : {1, 0}) {
-    x = math.gather(x, 2 + i, window_positions(math, x.size(2 + i), kernel[i], stride[i], dilation[i]));
+    x = math.gather(x, 2 + i,
+                    window_positions(math, x.size(2 + i), kernel[i], stride[i], dilation[i]));
   }
   x = math.permute(x, {0, 1, 3, 5, 2, 4});
   const int64_t windows = x.size(4) * x.size(5);
@@ -173,7 +181,9 @@ int64_t spatial_axes(const AtenCall& call) {
 Value pooled(AtenCall& call, const Op& op) {
   const Value x = call.self();
   const bool picks = call.node.op.find("max") != std::string::npos;
-  const auto pool = [&](const Value& maps) { return picks ? call.math.picking(op, maps) : call.math.apply(op, {maps}); };
+  const auto pool = [&](const Value& maps) {
+    return picks ? call.math.picking(op, maps) : call.math.apply(op, {maps});
+  };
   if (x.rank() != spatial_axes(call) + 1) return pool(x);
   const Value y = pool(call.math.reshape(x, Algebra::unsqueezed(x.shape, {1})));
   return call.math.reshape(y, Algebra::squeezed(y.shape, Shape{1}));
@@ -221,7 +231,8 @@ Value upsample(AtenCall& call) {
 Value pad(AtenCall& call) {
   const std::string& name = call.node.op;
   const std::string mode = name == "pad" ? call.text("mode", "constant") : name;
-  Pad op{.value = call.has("value") ? call.math.element_of(call.self(), call["value"]).number() : 0};
+  Pad op{.value =
+             call.has("value") ? call.math.element_of(call.self(), call["value"]).number() : 0};
   if (mode.starts_with("reflect")) {
     op.mode = PadMode::kReflect;
   } else if (mode.starts_with("replica")) {
@@ -238,8 +249,10 @@ Value pad(AtenCall& call) {
     op.before.push_back(amounts[end - 2]);
     op.after.push_back(amounts[end - 1]);
   }
-  const bool crops = std::any_of(amounts.begin(), amounts.end(), [](int64_t amount) { return amount < 0; });
-  if (!crops || op.mode == PadMode::kConstant || op.mode == PadMode::kCircular) return call.apply(op);
+  const bool crops =
+      std::any_of(amounts.begin(), amounts.end(), [](int64_t amount) { return amount < 0; });
+  if (!crops || op.mode == PadMode::kConstant || op.mode == PadMode::kCircular)
+    return call.apply(op);
   // These modes copy from the whole input, with the part that is cropped.
   Pad crop{op.before, op.after};
   for (Shape* side : {&crop.before, &crop.after}) {
@@ -264,7 +277,8 @@ AtenOperators aten_layer_operators() {
       {"_batch_norm_no_update", batch_norm},
       {"_native_batch_norm_legit", batch_norm},
       {"_native_batch_norm_legit_no_training", batch_norm},
-      {"_safe_softmax", [](AtenCall& call) { return safe_softmax(call.math, call.self(), call.integer("dim")); }},
+      {"_safe_softmax",
+       [](AtenCall& call) { return safe_softmax(call.math, call.self(), call.integer("dim")); }},
       {"_upsample_bicubic2d_aa", upsample},
       {"_upsample_bilinear2d_aa", upsample},
       {"_weight_norm", weight_norm},

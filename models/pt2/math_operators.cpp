@@ -79,14 +79,19 @@ Value round(AtenCall& call) {
   if (decimals == 0) return unary<Unary::kRound>(call);
   const Value factor = Value::real(std::pow(10, std::abs(decimals)));
   const Value steps = math.binary(decimals > 0 ? Binary::kMul : Binary::kDiv, call.self(), factor);
-  return math.binary(decimals > 0 ? Binary::kDiv : Binary::kMul, math.unary(Unary::kRound, steps), factor);
+  return math.binary(decimals > 0 ? Binary::kDiv : Binary::kMul, math.unary(Unary::kRound, steps),
+                     factor);
 }
 
-Value clamp(AtenCall& call) { return call.math.clamp(call.self(), call.optional("min"), call.optional("max")); }
+Value clamp(AtenCall& call) {
+  return call.math.clamp(call.self(), call.optional("min"), call.optional("max"));
+}
 
 Value hardtanh(AtenCall& call) {
   const Value x = call.self();
-  const auto bound = [&](const char* name, int64_t usual) { return call.math.element_of(x, call.optional(name).value_or(Value::whole(usual))); };
+  const auto bound = [&](const char* name, int64_t usual) {
+    return call.math.element_of(x, call.optional(name).value_or(Value::whole(usual)));
+  };
   return call.math.clamp(x, bound("min_val", -1), bound("max_val", 1));
 }
 
@@ -95,21 +100,26 @@ Value shrink(AtenCall& call) {
   Algebra& math = call.math;
   const Value x = call.self(), bound = Value::real(call.real("lambd", 0.5));
   const Value small = math.compare(Compare::kLessEqual, math.unary(Unary::kAbs, x), bound);
-  return math.where(small, Value::real(0), call.node.op == "hardshrink" ? x : math.sub(x, math.mul(math.sign(x), bound)));
+  return math.where(small, Value::real(0),
+                    call.node.op == "hardshrink" ? x : math.sub(x, math.mul(math.sign(x), bound)));
 }
 
 Value is_finite(AtenCall& call) {
   Algebra& math = call.math;
-  return math.compare(Compare::kLess, math.unary(Unary::kAbs, math.as_real(call.self())), Value::real(HUGE_VAL));
+  return math.compare(Compare::kLess, math.unary(Unary::kAbs, math.as_real(call.self())),
+                      Value::real(HUGE_VAL));
 }
 
 Value nan_to_num(AtenCall& call) {
   Algebra& math = call.math;
   const Value x = call.self();
-  const double nan = call.real("nan", 0), greatest = x.is_real() ? float_layout(x.dtype).greatest : 0;
+  const double nan = call.real("nan", 0),
+               greatest = x.is_real() ? float_layout(x.dtype).greatest : 0;
   const double above = call.real("posinf", greatest), below = call.real("neginf", -greatest);
   if (!x.is_real()) return x;
-  const auto replaced = [&](const Value& found, double number, const Value& rest) { return math.where(found, math.element_of(x, Value::real(number)), rest); };
+  const auto replaced = [&](const Value& found, double number, const Value& rest) {
+    return math.where(found, math.element_of(x, Value::real(number)), rest);
+  };
   Value y = replaced(math.is_nan(x), nan, x);
   y = replaced(math.compare(Compare::kEqual, x, Value::real(HUGE_VAL)), above, y);
   return replaced(math.compare(Compare::kEqual, x, Value::real(-HUGE_VAL)), below, y);
@@ -152,12 +162,14 @@ Value log_sigmoid(AtenCall& call) {
 
 Value threshold(AtenCall& call) {
   Algebra& math = call.math;
-  const Value x = call.self(), low = math.compare(Compare::kLessEqual, x, math.element_of(x, call["threshold"]));
+  const Value x = call.self(),
+              low = math.compare(Compare::kLessEqual, x, math.element_of(x, call["threshold"]));
   return math.where(low, math.element_of(x, call["value"]), x);
 }
 
 Value add_product(AtenCall& call) {
-  return call.math.add(call.self(), call.math.mul(times(call, call["tensor1"], "value"), call["tensor2"]));
+  return call.math.add(call.self(),
+                       call.math.mul(times(call, call["tensor1"], "value"), call["tensor2"]));
 }
 
 }  // namespace
@@ -236,7 +248,10 @@ AtenOperators aten_math_operators() {
       {"remainder", binary<Binary::kRemainder>},
       {"round", round},
       {"rsqrt", unary<Unary::kRsqrt>},
-      {"rsub", [](AtenCall& call) { return call.math.sub(call.operand(1), times(call, call.self(), "alpha")); }},
+      {"rsub",
+       [](AtenCall& call) {
+         return call.math.sub(call.operand(1), times(call, call.self(), "alpha"));
+       }},
       {"selu", unary<Unary::kSelu>},
       {"sigmoid", unary<Unary::kSigmoid>},
       {"sign", [](AtenCall& call) { return call.math.sign(call.self()); }},

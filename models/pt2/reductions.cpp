@@ -1,8 +1,8 @@
 // ATen's operators that sum or search along axes.
 #include <cmath>
 
-#include "models/pt2/call.hpp"
 #include "graph/shapes.hpp"
+#include "models/pt2/call.hpp"
 
 namespace refcnn {
 namespace {
@@ -54,15 +54,18 @@ Value spread(AtenCall& call) {
 }
 
 Value norm(AtenCall& call) {
-  return call.math.norm(terms(call), call.real("ord", call.real("p", 2)), call.integers("dim"), call.flag("keepdim"));
+  return call.math.norm(terms(call), call.real("ord", call.real("p", 2)), call.integers("dim"),
+                        call.flag("keepdim"));
 }
 
 Value cosine_similarity(AtenCall& call) {
   Algebra& math = call.math;
-  const Shape axes = {call.integer("dim", 1)}, shape = broadcast(call["x1"].shape, call["x2"].shape);
+  const Shape axes = {call.integer("dim", 1)},
+              shape = broadcast(call["x1"].shape, call["x2"].shape);
   const auto unit = [&](const char* name) {
     const Value x = math.expand(call[name], shape);
-    return math.div(x, math.clamp(math.norm(x, 2, axes, true), Value::real(call.real("eps", 1e-8)), {}));
+    return math.div(
+        x, math.clamp(math.norm(x, 2, axes, true), Value::real(call.real("eps", 1e-8)), {}));
   };
   const Value a = unit("x1"), b = unit("x2");
   return math.apply(Reduce{Reduce::kSum, axes}, {math.mul(a, b)});
@@ -79,15 +82,22 @@ AtenOperators aten_reductions() {
       {"amin", reduce<Reduce::kMin>},
       {"any", reduce_truths<Reduce::kMax>},
       {"cosine_similarity", cosine_similarity},
-      {"cumsum", [](AtenCall& call) { return call.math.cumulative_sum(terms(call), call.integer("dim")); }},
+      {"cumsum",
+       [](AtenCall& call) { return call.math.cumulative_sum(terms(call), call.integer("dim")); }},
       {"linalg_vector_norm", norm},
       {"log_softmax", softmax<Softmax::kLog>},
-      {"logsumexp", [](AtenCall& call) { return call.math.log_sum_exp(terms(call), call.integers("dim"), call.flag("keepdim")); }},
+      {"logsumexp",
+       [](AtenCall& call) {
+         return call.math.log_sum_exp(terms(call), call.integers("dim"), call.flag("keepdim"));
+       }},
       {"max", extreme<Reduce::kMax, Binary::kMax>},
       {"mean", reduce<Reduce::kMean>},
       {"min", extreme<Reduce::kMin, Binary::kMin>},
       {"norm", norm},
-      {"prod", [](AtenCall& call) { return call.math.product(terms(call), call.integers("dim"), call.flag("keepdim")); }},
+      {"prod",
+       [](AtenCall& call) {
+         return call.math.product(terms(call), call.integers("dim"), call.flag("keepdim"));
+       }},
       {"softmax", softmax<Softmax::kPlain>},
       {"std", spread},
       {"std_mean", spread},

@@ -1,10 +1,10 @@
 // ATen's operators that copy elements, or make them from nothing but sizes.
 #include <algorithm>
 
+#include "core/dtype.hpp"
 #include "graph/geometry.hpp"
 #include "graph/shapes.hpp"
 #include "models/pt2/call.hpp"
-#include "core/dtype.hpp"
 
 namespace refcnn {
 namespace {
@@ -101,7 +101,8 @@ Value slice_scatter(AtenCall& call) {
   resolve(slice, {x.shape});
   for (const int64_t size : x.shape) call.math.spend(size);
   const Slice& op = std::get<Slice>(slice);
-  return call.math.scatter(x, op.dim, index_maps(op, x.shape)[op.dim], call.math.promoted(call["src"], x.dtype));
+  return call.math.scatter(x, op.dim, index_maps(op, x.shape)[op.dim],
+                           call.math.promoted(call["src"], x.dtype));
 }
 
 Value select_scatter(AtenCall& call) {
@@ -128,7 +129,8 @@ Value filled(AtenCall& call) {
   call.at(0);
   const Shape shape = call.has("size") ? call.integers("size") : call.self().shape;
   const bool ones = op.find("ones") != std::string::npos;
-  return call.math.filled(shape, converted(call, call.optional("fill_value").value_or(Value::whole(ones ? 1 : 0))));
+  return call.math.filled(
+      shape, converted(call, call.optional("fill_value").value_or(Value::whole(ones ? 1 : 0))));
 }
 
 Value arange(AtenCall& call) {
@@ -155,9 +157,13 @@ Value linspace(AtenCall& call) {
 Value triangle(AtenCall& call) {
   Algebra& math = call.math;
   const Value x = call.self();
-  const auto positions = [&](int64_t axis) { return math.range(Value::whole(0), Value::whole(x.size(axis)), Value::whole(1)); };
+  const auto positions = [&](int64_t axis) {
+    return math.range(Value::whole(0), Value::whole(x.size(axis)), Value::whole(1));
+  };
   const Value diagonals = math.sub(positions(-1), math.reshape(positions(-2), {-1, 1}));
-  const Value kept = math.compare(call.node.op == "tril" ? Compare::kLessEqual : Compare::kGreaterEqual, diagonals, Value::whole(call.integer("diagonal", 0)));
+  const Value kept =
+      math.compare(call.node.op == "tril" ? Compare::kLessEqual : Compare::kGreaterEqual, diagonals,
+                   Value::whole(call.integer("diagonal", 0)));
   return math.where(kept, x, math.element_of(x, Value::whole(0)));
 }
 
@@ -186,7 +192,8 @@ Value item(AtenCall& call) {
 /// A model that is in a small float type throughout stays unrounded.
 Value copy_as(AtenCall& call) {
   const FxTensor* before = call.state.recorded(call.at(0).text);
-  const bool same = before != nullptr && before->dtype_code == call.integer("dtype", before->dtype_code);
+  const bool same =
+      before != nullptr && before->dtype_code == call.integer("dtype", before->dtype_code);
   return same ? call.self() : converted(call, call.self());
 }
 

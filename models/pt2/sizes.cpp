@@ -34,7 +34,8 @@ std::optional<LinearSize> linear_size(std::string_view text) {
     return found;
   };
   const auto number = [&](int& value) {
-    text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr - text.data());
+    text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr -
+                       text.data());
   };
   LinearSize size;
   const bool adds = take("Add("), multiplies = take("Mul(Integer(");
@@ -47,18 +48,25 @@ std::optional<LinearSize> linear_size(std::string_view text) {
   return text.empty() && size.factor > 0 ? std::optional(size) : std::nullopt;
 }
 
-std::string size_name(const NetworkInput& input, size_t axis) { return fmt::format("{}.shape[{}]", input.name, axis); }
+std::string size_name(const NetworkInput& input, size_t axis) {
+  return fmt::format("{}.shape[{}]", input.name, axis);
+}
 
 /// `symbols` has, for each symbol seen so far, its value in terms of a size.
-void add_range(const FxProgram& program, const LinearSize& size, const std::string& name, std::map<std::string, std::string>& symbols, std::vector<std::string>& conditions) {
+void add_range(const FxProgram& program, const LinearSize& size, const std::string& name,
+               std::map<std::string, std::string>& symbols, std::vector<std::string>& conditions) {
   const bool plain = size.factor == 1 && size.offset == 0;
-  const auto [known, is_new] = symbols.try_emplace(size.symbol, plain ? name : fmt::format("({} - {}) // {}", name, size.offset, size.factor));
+  const auto [known, is_new] = symbols.try_emplace(
+      size.symbol, plain ? name : fmt::format("({} - {}) // {}", name, size.offset, size.factor));
   if (!is_new) {
-    conditions.push_back(plain ? fmt::format("{} == {}", name, known->second) : fmt::format("{} == {} * {} + {}", name, known->second, size.factor, size.offset));
+    conditions.push_back(
+        plain ? fmt::format("{} == {}", name, known->second)
+              : fmt::format("{} == {} * {} + {}", name, known->second, size.factor, size.offset));
     return;
   }
   if (size.factor > 1) {
-    conditions.push_back(fmt::format("{} % {} == {}", name, size.factor, (size.offset % size.factor + size.factor) % size.factor));
+    conditions.push_back(fmt::format("{} % {} == {}", name, size.factor,
+                                     (size.offset % size.factor + size.factor) % size.factor));
   }
   const auto range = program.ranges.find(size.symbol);
   if (range == program.ranges.end()) return;
@@ -66,7 +74,8 @@ void add_range(const FxProgram& program, const LinearSize& size, const std::stri
   const auto [least, most] = range->second;
   // The exporter assumes 2 or more of every free size, and PyTorch itself lets 1 pass.
   if (at(least) > 2) conditions.push_back(fmt::format("{} >= {}", name, at(least)));
-  if (most < std::numeric_limits<int>::max()) conditions.push_back(fmt::format("{} <= {}", name, at(most)));
+  if (most < std::numeric_limits<int>::max())
+    conditions.push_back(fmt::format("{} <= {}", name, at(most)));
 }
 
 /// The placeholder for an argument such as ['batch']['image'] or ['args'][0].
@@ -88,22 +97,26 @@ std::string condition_of(std::string guard, const FxProgram& program) {
   for (size_t end = guard.find(kSize); end != guard.npos; end = guard.find(kSize, end)) {
     const size_t start = guard.rfind("L[", end);
     if (start == guard.npos) break;
-    const std::string name = placeholder_of(std::string_view(guard).substr(start + 1, end - start - 1), program);
+    const std::string name =
+        placeholder_of(std::string_view(guard).substr(start + 1, end - start - 1), program);
     guard.replace(start, end + kSize.size() - start, name + ".shape");
     end = start + name.size();
   }
   return guard;
 }
 
-bool all_hold(const std::vector<std::string>& conditions, const std::map<std::string, Shape>& shapes) {
+bool all_hold(const std::vector<std::string>& conditions,
+              const std::map<std::string, Shape>& shapes) {
   try {
-    return std::all_of(conditions.begin(), conditions.end(), [&](const auto& text) { return condition_holds(text, shapes); });
+    return std::all_of(conditions.begin(), conditions.end(),
+                       [&](const auto& text) { return condition_holds(text, shapes); });
   } catch (const Error&) {
     return false;
   }
 }
 
-void add_guards(const FxProgram& program, const std::map<std::string, Shape>& examples, std::vector<NetworkInput>& inputs) {
+void add_guards(const FxProgram& program, const std::map<std::string, Shape>& examples,
+                std::vector<NetworkInput>& inputs) {
   for (const std::string& guard : program.guards) {
     // The others are about strides, or about arguments that are no tensors.
     if (guard.find(".size()") == guard.npos || guard.find(".stride()") != guard.npos) continue;
@@ -113,7 +126,9 @@ void add_guards(const FxProgram& program, const std::map<std::string, Shape>& ex
       for (NetworkInput& input : inputs) input.free.assign(input.free.size(), false);
       return;
     }
-    const auto named = std::find_if(inputs.rbegin(), inputs.rend(), [&](const NetworkInput& input) { return condition.find(input.name + ".shape") != condition.npos; });
+    const auto named = std::find_if(inputs.rbegin(), inputs.rend(), [&](const NetworkInput& input) {
+      return condition.find(input.name + ".shape") != condition.npos;
+    });
     if (named != inputs.rend()) named->conditions.push_back(condition);
   }
 }
@@ -144,7 +159,8 @@ std::vector<NetworkInput> exported_inputs(const FxProgram& program) {
     });
     for (size_t axis = 0; axis < recorded.shape.size(); ++axis) {
       input.free.push_back(!recorded.expressions[axis].empty());
-      if (const auto size = linear_size(recorded.expressions[axis])) add_range(program, *size, size_name(input, axis), symbols, input.conditions);
+      if (const auto size = linear_size(recorded.expressions[axis]))
+        add_range(program, *size, size_name(input, axis), symbols, input.conditions);
     }
   }
   add_guards(program, examples, inputs);

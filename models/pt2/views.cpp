@@ -184,7 +184,8 @@ Tensors unfold(AtenCall& call) {
   Memory& memory = call.state.memory;
   Shape shape = call.self().shape;
   const int64_t axis = resolve_axis(call.integer("dimension"), shape.size());
-  const Value positions = window_positions(call.math, shape[axis], call.integer("size"), call.integer("step"), 1);
+  const Value positions =
+      window_positions(call.math, shape[axis], call.integer("size"), call.integer("step"), 1);
   shape.insert(shape.erase(shape.begin() + axis), positions.shape.begin(), positions.shape.end());
   Shape order(shape.size());
   std::iota(order.begin(), order.end(), 0);

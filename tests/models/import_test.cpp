@@ -182,7 +182,7 @@ TEST_CASE("the manual lists exactly the supported operators") {
       {"ONNX operators", onnx_operator_names()},
       {"ATen operators", aten_operator_names()}};
   for (const auto& table : tables) {
-    std::set<std::string> documented = listed_in("docs/models.md", table.first);
+    std::set<std::string> documented = listed_in("docs/operators.md", table.first);
     for (const std::string& name : table.second) CHECK_MESSAGE(documented.erase(name) == 1, name);
     for (const std::string& name : documented) FAIL_CHECK("not supported: " << name);
   }

@@ -70,10 +70,10 @@ def without_gradient(x):
         return x.abs() + 1
 
 
-def standardised_conv(x):
-    weight = torch.linspace(-1, 2, 72, dtype=x.dtype).reshape(2, 4, 3, 3) ** 2
-    deviation, mean = torch.std_mean(weight, (1, 2, 3), keepdim=True, unbiased=False)
-    return F.conv2d(x, (weight - mean) / deviation)
+class StandardisedConv(nn.Conv2d):
+    def forward(self, x):
+        deviation, mean = torch.std_mean(self.weight, (1, 2, 3), keepdim=True, unbiased=False)
+        return F.conv2d(x, (self.weight - mean) / deviation)
 
 
 def spectrogram(x, *arguments, **options):
@@ -95,7 +95,7 @@ CASES = {
         nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Conv3d(2, 3, 2), nn.MaxPool3d((1, 2, 2))),
         nn.Linear(12, 5),
         nn.Sequential(nn.Flatten(), nn.Linear(480, 5, bias=False)),
-        standardised_conv,
+        StandardisedConv(4, 2, 3),
     ),
     "norms": lambda: Branches(
         nn.BatchNorm2d(4),
@@ -164,7 +164,6 @@ CASES = {
         lambda x: spectrogram(x, 16, 4, 12, torch.arange(12).to(x.dtype)).abs() ** 2,
         lambda x: torch.view_as_real(spectrogram(x, 15, normalized=True, onesided=False)[:, 1:]),
         lambda x: torch.fft.rfft(x, 16, 2, "ortho").transpose(1, 3).imag,
-        lambda x: x * torch.hann_window(12, dtype=x.dtype),
     ),
     "writes": lambda: Branches(write_through_views, read_after_write, assign_into_zeros),
     # The ONNX exporter refuses these, or writes control flow or sequences for them.
@@ -275,6 +274,19 @@ def test_free_axes_stay_free(refcnn, tmp_path, route):
         assert_close(run(refcnn, file, other), exact(model, other), 1e-10)
 
 
+def test_constants_are_folded_in_their_own_type(refcnn, tmp_path):
+    model = Branches(
+        lambda x: x + torch.floor(torch.arange(50) * (1 / 49)),
+        lambda x: x + torch.linspace(0, 7, 50).long(),
+        lambda x: x + (torch.arange(0, 5, 0.1) * 10).int(),
+        lambda x: x + (torch.arange(50).to(torch.uint8) * 9).to(torch.int8),
+        lambda x: x + torch.hann_window(50) + torch.hamming_window(50, False),
+    )
+    x = torch.zeros(50)
+    got = run(refcnn, export(model, x, tmp_path), x)
+    assert_close(got, [y.numpy() for y in model(x)], 1e-6)
+
+
 def branch_on_size(x):
     return x * 2 if x.shape[1] <= 40 and x.shape[1] % 4 == 0 else x
 
@@ -283,12 +295,16 @@ def branch_on_size(x):
     "size", [torch.export.Dim.AUTO, 4 * torch.export.Dim("quarter", min=2, max=10)]
 )
 def test_sizes_that_the_export_rules_out_are_refused(refcnn, tmp_path, size):
-    path = export(Function(branch_on_size), torch.ones(1, 16), tmp_path, dynamic_shapes=({1: size},))
+    path = export(
+        Function(branch_on_size), torch.ones(1, 16), tmp_path, dynamic_shapes=({1: size},)
+    )
     refcnn("convert", path, tmp_path / "out.safetensors")
     for file in (path, tmp_path / "out.safetensors"):
         assert run(refcnn, file, torch.ones(1, 40))[0].sum() == 80
         for length, condition in ((44, "<= 40"), (18, "% 4")):
-            assert condition in refcnn("bench", file, "--shape", f"1x{length}", status=2).stderr
+            assert (
+                condition in refcnn("bench", file, "--input-shape", f"1x{length}", status=2).stderr
+            )
 
 
 @pytest.mark.parametrize("route", ["pt2", "onnx"])

@@ -57,9 +57,16 @@ def test_functions_with_attributes(refcnn, tmp_path):
     leak = node("LeakyRelu", ["a"], ["b"])
     leak.attribute.append(AttributeProto(name="alpha", ref_attr_name="slope", type=1))
     inner = function("Leak", [leak], attribute_protos=[helper.make_attribute("slope", 0.5)])
-    twice = [node("Leak", ["a"], ["t"], domain="own"), node("Leak", ["t"], ["b"], domain="own", slope=3.0)]
+    twice = [
+        node("Leak", ["a"], ["t"], domain="own"),
+        node("Leak", ["t"], ["b"], domain="own", slope=3.0),
+    ]
     calls = [node("Twice", ["x"], ["t"], domain="own"), node("Twice", ["t"], ["y"], domain="own")]
-    check(refcnn, save(tmp_path, calls, functions=[inner, function("Twice", twice)]), [np.where(X < 0, 2.25 * X, X)])
+    check(
+        refcnn,
+        save(tmp_path, calls, functions=[inner, function("Twice", twice)]),
+        [np.where(X < 0, 2.25 * X, X)],
+    )
     endless = function("Twice", [node("Twice", ["a"], ["b"], domain="own")])
     message = refcnn("bench", save(tmp_path, calls, functions=[endless]), status=2).stderr
     assert "nested too deeply" in message

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 REALS = [0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 3, -3, 0.1, 1e-8, -1e-8, 1e-30, 20.5, -20.5]
-REALS += [100, -100, 255.5, 16777216, 1e20, -1e20, inf, -inf, nan]
+REALS += [1e-40, 100, -100, 255.5, 16777216, 1e20, -1e20, inf, -inf, nan]
 TYPES = ["float32", "uint8", "int8", "int16", "int32", "int64", "bool"]
 
 
@@ -57,7 +57,7 @@ def differences(refcnn, model, inputs, wanted):
                 at = tuple(np.argwhere(~same)[0])
                 given = [x[at] for x in inputs.values()] if len(at) == 2 else at
                 wrong[f"{name}, {backend}"] = f"{given}: {got[at]!r}, not {want[at]!r}"
-    return wrong
+    return "\n".join(f"{name}: {text}" for name, text in wrong.items())
 
 
 # The sources' own float32 formulas cancel near these functions' zeros.
@@ -129,8 +129,11 @@ def torch_model(folder, inputs):
     for name, function in TORCH.items():
         try:
             Functions({name: function})(a.to("meta"), b.to("meta"))
-            wanted[name] = Functions({name: function})(a, b)[0].numpy()
-        except (RuntimeError, TypeError):
+            # Strided operands take PyTorch's scalar code, which is right where, as in fmod with a
+            # quotient that overflows, its vector code gives NaN.
+            strided = (torch.stack([x, x], -1)[..., 0] for x in (a, b))
+            wanted[name] = Functions({name: function})(*strided)[0].numpy()
+        except (RuntimeError, TypeError, ValueError):
             continue
     program = torch.export.export(Functions({name: TORCH[name] for name in wanted}), (a, b))
     torch.export.save(program, folder / "net.pt2")
@@ -144,7 +147,7 @@ def test_pytorch(refcnn, tmp_path, types):
     inputs = operands(*types.split())
     model, wanted = torch_model(tmp_path, inputs)
     assert len(wanted) > 70
-    assert differences(refcnn, model, inputs, wanted) == {}
+    assert differences(refcnn, model, inputs, wanted) == ""
 
 
 def test_emitted_c(refcnn, tmp_path):
@@ -206,6 +209,9 @@ def test_onnx_runtime(refcnn, tmp_path, dtype):
             continue
         nodes.append(node)
         (wanted[node.output[0]],) = session.run(None, inputs)
+    if dtype == "float32":  # Here ONNX Runtime departs from ONNX's definitions.
+        wanted["Erf"][np.isnan(inputs["a"])] = nan
+        wanted["PRelu"] = np.where(inputs["a"] >= 0, inputs["a"], wanted["PRelu"])
     onnx.save(onnx_model(nodes, inputs), tmp_path / "net.onnx")
     assert len(nodes) > 10
-    assert differences(refcnn, tmp_path / "net.onnx", inputs, wanted) == {}
+    assert differences(refcnn, tmp_path / "net.onnx", inputs, wanted) == ""

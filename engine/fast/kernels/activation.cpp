@@ -24,7 +24,8 @@ struct Exponential {
   Vec power, fraction;
 
   HWY_INLINE explicit Exponential(Vec x) {
-    x = clamped(x, splat(-87), splat(87));  // Keeps the power a normal number.
+    // At -88 the power becomes exactly 0, so that a large factor cannot bring the tail back.
+    x = clamped(x, splat(-88), splat(87));
     const Vec shifted = hn::MulAdd(x, splat(1.44269504F), splat(kShifter));
     const Vec n = shifted - splat(kShifter);
     power = power_of_two(shifted);
@@ -58,7 +59,8 @@ HWY_INLINE void gate(Group& values, const Group& x) {
                                0.693146978F};
   const Vec slope = splat(-1.44269504F);
   Group power, f, series;
-  REFCNN_EACH_J f[j] = clamped(x[j], splat(-87), splat(87));
+  // At -88.5 the power becomes infinite, and the gate exactly 0.
+  REFCNN_EACH_J f[j] = clamped(x[j], splat(-88.5F), splat(87));
   REFCNN_EACH_J power[j] = hn::MulAdd(f[j], slope, splat(kShifter));
   REFCNN_EACH_J f[j] = hn::MulAdd(f[j], slope, splat(kShifter) - power[j]);
   REFCNN_EACH_J series[j] = hn::MulAdd(f[j], splat(kSeries[0]), splat(kSeries[1]));

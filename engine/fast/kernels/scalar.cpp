@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fast/float_mode.hpp"
 #include "fast/kernels/kernels.hpp"
 
 namespace refcnn::fast {
@@ -23,6 +24,7 @@ Activation::Activation(const Unary& op) {
 }
 
 void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length) {
+  const FloatMode mode(FloatMode::kKept);
   const auto each = [&](auto function) { std::transform(in, in + length, out, function); };
   switch (activation.then) {
     case Unary::kSoftplus:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fast/float_mode.hpp"
 #include "fast/steps/copy.hpp"
 #include "fast/steps/loops.hpp"
 
@@ -17,6 +18,7 @@ struct Elementwise {
   Views writes() const { return {loops.result()}; }
 
   void operator()(const Context& context) const {
+    const FloatMode mode(FloatMode::kKept);
     loops.share(context, [&](int64_t row, int64_t rows, Range columns) {
       const auto operand = [&](size_t index) {
         const size_t i = std::min(index, loops.views.size() - 1);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "fast/builder.hpp"
+#include "fast/float_mode.hpp"
 #include "fast/steps/integers.hpp"
 
 namespace refcnn::fast {
@@ -30,6 +31,7 @@ struct EachLine {
   Views writes() const { return {out}; }
 
   void operator()(const Context& context) const {
+    const FloatMode mode(FloatMode::kKept);
     const Range lines = context.share(std::ssize(to));
     for (int64_t i = lines.first; i < lines.last; ++i) function(context, i, from[i], to[i]);
   }
