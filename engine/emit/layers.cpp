@@ -261,6 +261,28 @@ struct LayerWriter {
     return op.keepdim ? y : reshaped(y);
   }
 
+  CTensor operator()(const ArgMax& op) const {
+    Shape kept = x().shape;
+    kept[op.dim] = 1;
+    const CTensor y = writer.allocate(kept, x().order, DType::kInt64);
+    const int64_t size = x().shape[op.dim], inner = x().strides()[op.dim];
+    const std::string in = writer.use(x());
+    const auto at = [&](const char* k) {
+      return fmt::format("({})[first + {} * {}]", in, k, inner);
+    };
+    writer.statement(fmt::format("  for (long line = 0; line < {}; ++line) {{\n"
+                                 "    const long first = line / {} * {} + line % {};\n"
+                                 "    long best = 0;\n"
+                                 "    for (long k = 1; k < {}{}; ++k)\n"
+                                 "      if (!({} {} {})) best = k;\n"
+                                 "    ({})[line] = best;\n  }}\n",
+                                 y.size(), inner, size * inner, inner, size,
+                                 x().is_real() ? " && !isnan(" + at("best") + ")" : "", at("k"),
+                                 op.kind == ArgMax::kMax ? "<=" : ">=", at("best"), writer.use(y)),
+                     {});
+    return op.keepdim ? y : reshaped(y);
+  }
+
   CTensor operator()(const Softmax& op) const {
     CTensor y = elementwise_result();
     const int64_t size = node.shape[op.dim];

@@ -392,6 +392,21 @@ struct Reduce {
   bool takes_integers() const { return kind == kSum || kind == kMax || kind == kMin; }
 };
 
+/// The position of the first extreme along one axis. A NaN counts as the extreme.
+struct ArgMax {
+  enum Kind { kMax, kMin };
+  static constexpr std::array kNames = {"argmax", "argmin"};
+  static constexpr Traits kTraits = {.role = Role::kCombines, .gives = DType::kInt64};
+  Kind kind = kMax;
+  int64_t dim = 1;
+  bool keepdim = false;
+
+  static void fields(auto& op, auto&& field) { field("dim", op.dim), field("keepdim", op.keepdim); }
+  bool mixes(int64_t axis, int64_t) const { return axis == dim; }
+  int64_t terms(const Shape& in, const Shape&) const { return in[dim]; }
+  bool takes_integers() const { return true; }
+};
+
 struct Softmax {
   enum Kind { kPlain, kLog };
   static constexpr std::array kNames = {"softmax", "log_softmax"};
@@ -492,10 +507,10 @@ struct Permute {
   bool mixes(int64_t axis, int64_t) const { return dims[axis] != axis; }
 };
 
-using Op =
-    std::variant<Input, Constant, Conv, ConvTranspose, Linear, MatMul, BatchNorm, GroupNorm,
-                 LayerNorm, PRelu, Unary, Binary, Compare, Select, Cast, Pool, AdaptivePool, Resize,
-                 Reduce, Softmax, Concat, Slice, IndexSelect, Pad, Repeat, Reshape, Permute>;
+using Op = std::variant<Input, Constant, Conv, ConvTranspose, Linear, MatMul, BatchNorm, GroupNorm,
+                        LayerNorm, PRelu, Unary, Binary, Compare, Select, Cast, Pool, AdaptivePool,
+                        Resize, Reduce, ArgMax, Softmax, Concat, Slice, IndexSelect, Pad, Repeat,
+                        Reshape, Permute>;
 
 /// With PyTorch's default parameters.
 Unary make_unary(Unary::Kind kind);

@@ -297,6 +297,12 @@ Shape shape_of(Reduce& op, const Shapes& inputs) {
   return shape;
 }
 
+Shape shape_of(ArgMax& op, const Shapes& inputs) {
+  op.dim = resolve_axis(op.dim, only(inputs).size());
+  Reduce reduce{.dim = {op.dim}, .keepdim = op.keepdim};
+  return shape_of(reduce, inputs);
+}
+
 Shape shape_of(Softmax& op, const Shapes& inputs) {
   op.dim = resolve_axis(op.dim, only(inputs).size());
   return inputs[0];

@@ -122,4 +122,21 @@ inline Array compute(const Reduce& op, const Array& x, const Shape& shape) {
   return y;
 }
 
+inline Array compute(const ArgMax& op, const Array& x, const Shape& shape) {
+  const Compare better{op.kind == ArgMax::kMax ? Compare::kGreater : Compare::kLess};
+  const auto beats = [&](int64_t a, int64_t b) {
+    if (!x.element.is_real()) return holds(better, x.integer(a), x.integer(b));
+    return holds(better, x[a], x[b]) || (std::isnan(x[a]) && !std::isnan(x[b]));
+  };
+  const AxisView view(x.shape, op.dim);
+  Array y(shape);
+  for (int64_t line = 0; line < y.size(); ++line) {
+    const auto at = [&](int64_t k) { return view.at(line / view.inner, k, line % view.inner); };
+    int64_t best = 0;
+    for (int64_t k = 1; k < view.size; ++k) best = beats(at(k), at(best)) ? k : best;
+    y[line] = double(best);
+  }
+  return y;
+}
+
 }  // namespace refcnn::reference

@@ -145,6 +145,15 @@ Value reduce(OnnxCall& call) {
   return reduced(call, kKind, call[0]);
 }
 
+template <ArgMax::Kind kKind>
+Value arg_max(OnnxCall& call) {
+  Algebra& math = call.math;
+  const ArgMax op{kKind, call.integer("axis", 0), call.integer("keepdims", 1) != 0};
+  if (call.integer("select_last_index", 0) == 0) return call.apply(op);
+  const Value from_end = math.apply(op, {call.apply(Slice{op.dim, -1, -Slice::kEnd, -1})});
+  return math.sub(Value::whole(call[0].size(op.dim) - 1), from_end);
+}
+
 Value reduce_product(OnnxCall& call) {
   const auto [x, axes, keepdim] = reduction_of(call, call[0]);
   return call.math.product(x, axes, keepdim);
@@ -199,6 +208,8 @@ OnnxOperators onnx_math_operators() {
       {"Abs", unary<Unary::kAbs>},
       {"Add", binary<Binary::kAdd>},
       {"And", binary<Binary::kAnd>},
+      {"ArgMax", arg_max<ArgMax::kMax>},
+      {"ArgMin", arg_max<ArgMax::kMin>},
       {"BitShift",
        [](OnnxCall& call) {
          return call.math.shift_bits(call[0], call[1], call.text("direction", "") == "LEFT");

@@ -28,9 +28,20 @@ Value reduce_truths(AtenCall& call) {
   return call.has("dim") && call.integers("dim").empty() ? truths : reduced(call, kKind, truths);
 }
 
+template <ArgMax::Kind kKind>
+Value arg_max(AtenCall& call) {
+  Algebra& math = call.math;
+  const Value x = call.self();
+  if (call.has("dim")) return call.apply(ArgMax{kKind, call.integer("dim"), call.flag("keepdim")});
+  const Value position = math.apply(ArgMax{kKind, 0}, {math.reshape(x, {-1})});
+  return call.flag("keepdim") ? math.reshape(position, Shape(x.shape.size(), 1)) : position;
+}
+
 template <Reduce::Kind kReduce, Binary::Kind kBinary>
 Value extreme(AtenCall& call) {
   if (call.has("other")) return call.math.binary(kBinary, call.self(), call["other"]);
+  if (call.has("dim"))
+    call.more_outputs = {arg_max < kReduce == Reduce::kMax ? ArgMax::kMax : ArgMax::kMin > (call)};
   return reduce<kReduce>(call);
 }
 
@@ -81,6 +92,8 @@ AtenOperators aten_reductions() {
       {"amax", reduce<Reduce::kMax>},
       {"amin", reduce<Reduce::kMin>},
       {"any", reduce_truths<Reduce::kMax>},
+      {"argmax", arg_max<ArgMax::kMax>},
+      {"argmin", arg_max<ArgMax::kMin>},
       {"cosine_similarity", cosine_similarity},
       {"cumsum",
        [](AtenCall& call) { return call.math.cumulative_sum(terms(call), call.integer("dim")); }},

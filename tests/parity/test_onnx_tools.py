@@ -98,12 +98,15 @@ def test_rarer_operators(refcnn, tmp_path):
         node("Reshape", ["x", "column"], ["signal"]),
         node("STFT", ["signal", "two", "window"], ["h"]),
         node("DFT", ["signal"], ["i"], axis=1, onesided=1),
+        node("Floor", ["x"], ["ties"]),
+        node("ArgMax", ["ties"], ["l"], axis=3, select_last_index=1),
+        node("ArgMin", ["ties"], ["m"], axis=1, keepdims=0),
         node("Shrink", ["x"], ["j"], bias=0.25),
         node("Einsum", ["x", "x"], ["k"], equation="nchw,ndhw->cd"),
     ]
     window = np.hanning(8).astype(np.float32)
     stored = {"two": np.int64(2), "column": np.int64([2, -1, 1]), "window": window}
-    check(refcnn, save(tmp_path, nodes, "abcdefghijk", **stored))
+    check(refcnn, save(tmp_path, nodes, "abcdefghijklm", **stored))
 
 
 def test_saved_by_the_optimizer(refcnn, tmp_path):

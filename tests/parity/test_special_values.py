@@ -107,6 +107,8 @@ TORCH = {
     "sum": lambda a, b: b[:, :9].sum(1),
     "cumsum": lambda a, b: b.cumsum(1) if not b.is_floating_point() else b[:, -9:].cumsum(1),
     "amax": lambda a, b: torch.stack([a, b]).amax(0),
+    "argmax": lambda a, b: torch.stack([a, b]).argmax(0),
+    "argmin": lambda a, b: torch.stack([a, b], 1).min(1)[1],
     "any": lambda a, b: torch.stack([a, b]).any(0),
     "logsumexp": lambda a, b: torch.stack([a, b]).clamp(min=-inf).logsumexp(0) + 200,
 }
@@ -211,7 +213,7 @@ def test_onnx_runtime(refcnn, tmp_path, dtype):
         (wanted[node.output[0]],) = session.run(None, inputs)
     if dtype == "float32":  # Here ONNX Runtime departs from ONNX's definitions.
         wanted["Erf"][np.isnan(inputs["a"])] = nan
-        wanted["PRelu"] = np.where(inputs["a"] >= 0, inputs["a"], wanted["PRelu"])
+        wanted["PRelu"] = np.where(inputs["a"] < 0, inputs["a"] * inputs["b"], inputs["a"])
     onnx.save(onnx_model(nodes, inputs), tmp_path / "net.onnx")
     assert len(nodes) > 10
     assert differences(refcnn, tmp_path / "net.onnx", inputs, wanted) == ""

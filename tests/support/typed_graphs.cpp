@@ -32,12 +32,13 @@ NodeId by_way_of_reals(GraphMaker& maker, NodeId x) {
       {real, constant});
   const NodeId mask =
       maker.add(Compare{static_cast<Compare::Kind>(maker.between(0, 5))}, {whole, quotient});
+  if (maker.chance(25)) return maker.add(ArgMax{ArgMax::kMax, -1, true}, {quotient});
   return maker.add(Cast{any_integer_type(maker)}, {maker.add(Select{}, {mask, quotient, rest})});
 }
 
 NodeId any_typed_layer(GraphMaker& maker, NodeId x) {
   const int64_t axis = maker.between(0, std::ssize(maker.shape(x)) - 1);
-  switch (maker.between(0, 7)) {
+  switch (maker.between(0, 8)) {
     case 0: return maker.add(Cast{any_integer_type(maker)}, {x});
     case 1:
       return maker.add(make_unary(static_cast<Unary::Kind>(
@@ -56,6 +57,8 @@ NodeId any_typed_layer(GraphMaker& maker, NodeId x) {
                               true},
                        {x});
     case 4: return maker.any_movement(x);
+    case 6:
+      return maker.add(ArgMax{static_cast<ArgMax::Kind>(maker.between(0, 1)), axis, true}, {x});
     case 5: return by_way_of_reals(maker, x);
     default: {
       const Binary op{static_cast<Binary::Kind>(maker.between(Binary::kAdd, Binary::kXor))};

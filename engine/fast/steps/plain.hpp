@@ -193,6 +193,42 @@ inline void lower(ProgramBuilder& builder, const Reduce& op, NodeId id) {
   builder.complete(id, out);
 }
 
+/// `read` gives the line's element at an offset.
+template <class Read>
+int64_t first_extreme(const ArgMax& op, const Offsets& line, const Read& read) {
+  int64_t position = 0;
+  auto best = read(line[0]);
+  for (int64_t i = 1; i < std::ssize(line) && !std::isnan(best); ++i) {
+    const auto value = read(line[i]);
+    if (op.kind == ArgMax::kMax ? value <= best : value >= best) continue;
+    best = value;
+    position = i;
+  }
+  return position;
+}
+
+inline void lower(ProgramBuilder& builder, const ArgMax& op, NodeId id) {
+  const View in = builder.view(builder.node(id).inputs[0]);
+  const Shape& shape = builder.node(id).shape;
+  const View out = builder.allocate(shape, axis_range(0, std::ssize(shape)), false, DType::kInt64);
+  Shape kept = in.shape;
+  kept[op.dim] = 1;
+  add_each_line(
+      builder, in, *out.reshaped(kept), {op.dim}, plain_cost("argmax", in),
+      [=, line = in.offsets({op.dim})](const Context& context, int64_t, int64_t from, int64_t to) {
+        const auto real = [&](int64_t offset) { return context.at(in)[from + offset]; };
+        const auto integer = [&](int64_t offset) {
+          int64_t value = 0;
+          load_integers(in.dtype, context.bytes_at(in), from + offset, 1, 1, &value);
+          return value;
+        };
+        context.at<int64_t>(out)[to] = in.dtype == DType::kFloat32
+                                           ? first_extreme(op, line, real)
+                                           : first_extreme(op, line, integer);
+      });
+  builder.complete(id, out);
+}
+
 struct PlainMatMul {
   View a, b, out;
   Offsets a_rows, b_matrices;
