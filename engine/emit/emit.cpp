@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "emit/function.hpp"
 #include "emit/kernel_library.hpp"
+#include "graph/quantized.hpp"
 #include "passes/simplify.hpp"
 
 namespace refcnn {
@@ -199,6 +200,7 @@ EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
 
 EmittedC emit_c(const Graph& graph, const EmitOptions& options) {
   require_valid(options);
+  if (has_quantized_values(graph)) fail("a quantized model cannot be emitted as C");
   const std::string& name = options.name;
   const std::string prefix = upper_case(name);
   const bool single = options.dtype == DType::kFloat32;

@@ -151,6 +151,8 @@ struct LayerWriter {
 
   CTensor operator()(const Input& /*op*/) const { fail("an input is given, not computed"); }
 
+  CTensor operator()(const Lookup& /*op*/) const { fail("a quantized layer cannot be emitted"); }
+
   CTensor operator()(const Constant& op) const {
     if (!node.element.is_real()) return writer.integer_constant("value", op.value.tensor);
     return writer.constant("value", node.shape, op.value.tensor.to_vector<double>());

@@ -64,7 +64,7 @@ std::map<NodeId, ConvAlgorithm> choose_algorithms(const Graph& graph, const Kern
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     room += parameters_of(node);
-    if (std::holds_alternative<Conv>(node.op)) {
+    if (std::holds_alternative<Conv>(node.op) && node.element.is_real()) {
       chosen[id] = ConvAlgorithm::kDirect;
       if (applies(node, ConvAlgorithm::kWinograd2)) candidates.push_back(id);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "fast/quantized/lower.hpp"
 #include "fast/schedule.hpp"
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
@@ -162,6 +163,7 @@ struct TaskLowering {
   const Node& node = builder.node(layer.head);
 
   void operator()(const auto& op) const { lower(builder, op, layer.head); }
+  void operator()(const Lookup& /*op*/) const { add_quantized(builder, layer); }
   void operator()(const Linear& /*op*/) const { add_linear(builder, layer); }
   void operator()(const ConvTranspose& /*op*/) const { add_conv_transpose(builder, layer); }
 
@@ -225,6 +227,8 @@ Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOption
     builder.set_layer(graph.nodes[task.layer->last].name);
     if (task.chain) {
       add_banded(builder, *task.chain);
+    } else if (is_quantized_layer(graph, graph.nodes[task.layer->head])) {
+      add_quantized(builder, *task.layer);
     } else {
       std::visit(TaskLowering{builder, task, algorithms}, graph.nodes[task.layer->head].op);
     }

@@ -39,6 +39,7 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
   for (const FusedLayer& layer : layers) {
     const Node& node = graph.nodes[layer.head];
     Task& task = ending_at[layer.last].emplace(Task{&layer});
+    if (!node.element.is_real()) continue;
     if (is_depthwise(node) && !layer.residual) task.chain = Chain{nullptr, &layer, nullptr};
     if (node.inputs.size() != 1 || readers[node.inputs[0]] != 1) continue;
 

@@ -120,7 +120,8 @@ int64_t flops_of(const Graph& graph, const Node& node) {
 int64_t parameters_of(const Node& node) {
   int64_t count = 0;
   for (const auto& [name, weight] : weights_of(node.op)) {
-    if (!name.starts_with("running_")) count += weight->tensor.size();
+    if (!name.starts_with("running_") && !name.starts_with("weight_") && name != "table")
+      count += weight->tensor.size();
   }
   return count;
 }

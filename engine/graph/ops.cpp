@@ -81,6 +81,23 @@ bool takes_integers(const Op& op) {
   return std::visit(takes, op);
 }
 
+std::optional<Requantization>* requantize_field(Op& op) {
+  const auto field = [](auto& known) -> std::optional<Requantization>* {
+    if constexpr (requires { known.requantize; }) return &known.requantize;
+    return nullptr;
+  };
+  return std::visit(field, op);
+}
+
+const Requantization* requantization_of(const Op& op) {
+  const auto field = [](const auto& known) -> const Requantization* {
+    if constexpr (requires { known.requantize; })
+      return known.requantize ? &*known.requantize : nullptr;
+    return nullptr;
+  };
+  return std::visit(field, op);
+}
+
 std::string_view op_name(const Op& op) {
   return std::visit(
       []<class T>(const T& known) {

@@ -8,6 +8,8 @@
 //            neighbours there. Elementwise ops do not state it
 //   terms    how many inputs go into each output. Only ops that combine state it
 //   takes_integers  where an op that does arithmetic can do it on integers and booleans too
+//   requantize  where an op can compute on quantized values: how it makes its own. Without one, an
+//            op sees only the stored integers
 // Layouts are PyTorch's: NCHW data and OIHW weights.
 //
 // An op is written loosely and completed by resolve(): an empty list takes its default, one value
@@ -77,9 +79,25 @@ struct Constant {
   Weight value;
   /// What the values are taken as, however the tensor stores them.
   DType dtype = DType::kFloat32;
+  std::optional<Quantization> quantization;
 
-  static void fields(auto& op, auto&& field) { field("value", op.value), field("dtype", op.dtype); }
+  static void fields(auto& op, auto&& field) {
+    field("value", op.value), field("dtype", op.dtype), field("quantization", op.quantization);
+  }
 };
+
+/// Makes a layer with weights a quantized one. Its weight is then int8 or uint8, and its bias is
+/// int32 at the input's scale times the weight's.
+struct QuantizedWeights {
+  /// One value, or one for each output channel. Zero points may be absent.
+  Weight scale, zero_point;
+};
+
+void quantized_fields(auto& op, auto&& field) {
+  field("requantize", op.requantize);
+  if (!op.requantize) return;
+  field("weight_scale", op.quantized.scale), field("weight_zero_point", op.quantized.zero_point);
+}
 
 /// Over one to three spatial axes. The weight is [out, in / groups, kernel...].
 struct Conv {
@@ -90,11 +108,14 @@ struct Conv {
   Shape stride, padding, dilation;
   int64_t groups = 1;
   PadMode padding_mode = PadMode::kConstant;
+  std::optional<Requantization> requantize;
+  QuantizedWeights quantized;
 
   static void fields(auto& op, auto&& field) {
     field("weight", op.weight), field("bias", op.bias);
     field("stride", op.stride), field("padding", op.padding), field("dilation", op.dilation);
     field("groups", op.groups), field("padding_mode", op.padding_mode);
+    quantized_fields(op, field);
   }
   bool mixes(int64_t axis, int64_t) const { return axis > 0; }
   int64_t terms(const Shape&, const Shape& out) const { return weight.tensor.size() / out[1]; }
@@ -109,11 +130,14 @@ struct ConvTranspose {
   Weight weight, bias;
   Shape stride, padding, dilation, output_padding;
   int64_t groups = 1;
+  std::optional<Requantization> requantize;
+  QuantizedWeights quantized;
 
   static void fields(auto& op, auto&& field) {
     field("weight", op.weight), field("bias", op.bias);
     field("stride", op.stride), field("padding", op.padding), field("dilation", op.dilation);
     field("output_padding", op.output_padding), field("groups", op.groups);
+    quantized_fields(op, field);
   }
   bool mixes(int64_t axis, int64_t) const { return axis > 0; }
   int64_t terms(const Shape&, const Shape& out) const { return weight.tensor.size() / out[1]; }
@@ -124,8 +148,13 @@ struct Linear {
   static constexpr std::array kNames = {"linear"};
   static constexpr Traits kTraits = {.role = Role::kCombines, .multiplies = true};
   Weight weight, bias;
+  std::optional<Requantization> requantize;
+  QuantizedWeights quantized;
 
-  static void fields(auto& op, auto&& field) { field("weight", op.weight), field("bias", op.bias); }
+  static void fields(auto& op, auto&& field) {
+    field("weight", op.weight), field("bias", op.bias);
+    quantized_fields(op, field);
+  }
   bool mixes(int64_t axis, int64_t rank) const { return axis == rank - 1; }
   int64_t terms(const Shape& in, const Shape&) const { return in.back(); }
 };
@@ -256,8 +285,9 @@ struct Binary {
       "floor_divide", "fmod", "remainder", "bitwise_and", "bitwise_or", "bitwise_xor"};
   static constexpr Traits kTraits = {.role = Role::kElementwise, .inputs = 2};
   Kind kind = kAdd;
+  std::optional<Requantization> requantize;
 
-  static void fields(auto&, auto&&) {}
+  static void fields(auto& op, auto&& field) { field("requantize", op.requantize); }
   bool is_bitwise() const { return kind == kAnd || kind == kOr || kind == kXor; }
   bool takes_integers() const { return true; }
 };
@@ -286,13 +316,33 @@ struct Select {
 /// To a floating-point type: rounds to the nearest value of that type, which stays a real number.
 /// To an integer type: rounds towards 0 and wraps around. NaN, and what not even int64 holds (for
 /// int32: what it does not hold), become the least such integer before they wrap, as on x86.
+///
+/// With `requantize`, in place of `dtype`: quantizes real numbers, rescales quantized ones, and
+/// takes plain integers of its type as stored ones. From a quantized value it gives the real
+/// numbers, or to an integer type the stored ones.
 struct Cast {
   static constexpr std::array kNames = {"cast"};
   static constexpr Traits kTraits = {Role::kElementwise};
   DType dtype = DType::kFloat32;
+  std::optional<Requantization> requantize;
 
-  static void fields(auto& op, auto&& field) { field("dtype", op.dtype); }
+  static void fields(auto& op, auto&& field) {
+    field("dtype", op.dtype), field("requantize", op.requantize);
+  }
   bool takes_integers() const { return true; }
+};
+
+/// Any function of a quantized value. The table has a stored result for each of the 256 stored
+/// inputs, from the least on; `requantize` says only what the results stand for.
+struct Lookup {
+  static constexpr std::array kNames = {"lookup"};
+  static constexpr Traits kTraits = {Role::kElementwise};
+  Weight table;
+  std::optional<Requantization> requantize;
+
+  static void fields(auto& op, auto&& field) {
+    field("table", op.table), field("requantize", op.requantize);
+  }
 };
 
 /// Over one to three spatial axes. The stride is the kernel's size by default.
@@ -383,8 +433,11 @@ struct Reduce {
   Kind kind = kSum;
   Shape dim;
   bool keepdim = false;
+  std::optional<Requantization> requantize;
 
-  static void fields(auto& op, auto&& field) { field("dim", op.dim), field("keepdim", op.keepdim); }
+  static void fields(auto& op, auto&& field) {
+    field("dim", op.dim), field("keepdim", op.keepdim), field("requantize", op.requantize);
+  }
   bool mixes(int64_t axis, int64_t) const { return std::count(dim.begin(), dim.end(), axis) > 0; }
   int64_t terms(const Shape& in, const Shape& out) const {
     return element_count(in) / element_count(out);
@@ -413,8 +466,11 @@ struct Softmax {
   static constexpr Traits kTraits = {Role::kCombines};
   Kind kind = kPlain;
   int64_t dim = 1;
+  std::optional<Requantization> requantize;
 
-  static void fields(auto& op, auto&& field) { field("dim", op.dim); }
+  static void fields(auto& op, auto&& field) {
+    field("dim", op.dim), field("requantize", op.requantize);
+  }
   bool mixes(int64_t axis, int64_t) const { return axis == dim; }
   int64_t terms(const Shape& in, const Shape&) const { return in[dim]; }
 };
@@ -508,9 +564,9 @@ struct Permute {
 };
 
 using Op = std::variant<Input, Constant, Conv, ConvTranspose, Linear, MatMul, BatchNorm, GroupNorm,
-                        LayerNorm, PRelu, Unary, Binary, Compare, Select, Cast, Pool, AdaptivePool,
-                        Resize, Reduce, ArgMax, Softmax, Concat, Slice, IndexSelect, Pad, Repeat,
-                        Reshape, Permute>;
+                        LayerNorm, PRelu, Unary, Binary, Compare, Select, Cast, Lookup, Pool,
+                        AdaptivePool, Resize, Reduce, ArgMax, Softmax, Concat, Slice, IndexSelect,
+                        Pad, Repeat, Reshape, Permute>;
 
 /// With PyTorch's default parameters.
 Unary make_unary(Unary::Kind kind);
@@ -520,6 +576,11 @@ Traits traits_of(const Op& op);
 bool mixes_axis(const Op& op, int64_t axis, int64_t rank);
 int64_t terms_of(const Op& op, const Shape& input, const Shape& output);
 bool takes_integers(const Op& op);
+
+/// Null where the op has none.
+const Requantization* requantization_of(const Op& op);
+/// Null where the op can have none.
+std::optional<Requantization>* requantize_field(Op& op);
 
 /// Whether the op is a T of this kind.
 template <class T>

@@ -3,6 +3,7 @@
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "graph/quantized.hpp"
 #include "graph/shapes.hpp"
 
 namespace refcnn {
@@ -28,10 +29,16 @@ void require_integer_attributes(const Op& op, DType dtype) {
 }  // namespace
 
 ElementType result_type(const Op& op, const std::vector<ElementType>& inputs) {
-  if (const auto* input = std::get_if<Input>(&op)) return input->element;
+  if (const auto* input = std::get_if<Input>(&op)) return checked(input->element);
   if (const auto* constant = std::get_if<Constant>(&op)) {
-    return element_type(constant->dtype);
+    return checked({element_type(constant->dtype).dtype, constant->quantization});
   }
+  if (const Requantization* output = requantization_of(op)) {
+    require_quantized_layer(op, inputs);
+    return output->element();
+  }
+  if (std::holds_alternative<Lookup>(op))
+    fail("it needs 'requantize', which says what its table holds");
   if (const auto* cast = std::get_if<Cast>(&op)) return element_type(cast->dtype);
 
   const bool has_condition = std::holds_alternative<Select>(op);
@@ -43,7 +50,8 @@ ElementType result_type(const Op& op, const std::vector<ElementType>& inputs) {
     if (other != type) fail("its inputs hold {} and {}", type_text(other), type_text(type));
   }
   if (!type.is_real()) {
-    if (!takes_integers(op)) fail("it is not supported on {}", type_text(type));
+    if (type.quantization ? !takes_stored_integers(op) : !takes_integers(op))
+      fail("it is not supported on {}", type_text(type));
     require_integer_attributes(op, type.dtype);
   } else if (const auto* binary = std::get_if<Binary>(&op); binary && binary->is_bitwise()) {
     fail("it takes integers or booleans, not real numbers");

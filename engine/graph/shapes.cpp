@@ -297,6 +297,8 @@ Shape shape_of(Reduce& op, const Shapes& inputs) {
   return shape;
 }
 
+Shape shape_of(Lookup& /*op*/, const Shapes& inputs) { return inputs[0]; }
+
 Shape shape_of(ArgMax& op, const Shapes& inputs) {
   op.dim = resolve_axis(op.dim, only(inputs).size());
   Reduce reduce{.dim = {op.dim}, .keepdim = op.keepdim};

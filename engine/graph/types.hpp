@@ -1,6 +1,7 @@
 // What the elements of a value in a graph are.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,28 @@ struct ElementType {
 
   bool is_real() const { return dtype == DType::kFloat32; }
   bool operator==(const ElementType&) const = default;
+};
+
+/// The ways in which engines multiply an integer by a real factor; graph/fixed_point.hpp has them.
+enum class Rescaling { kDouble, kDoubleUp, kSingle, kFloat32, kFloat64 };
+constexpr auto names_of(Rescaling) {
+  return std::array{"double", "double-up", "single", "float32", "float64"};
+}
+
+/// How a layer turns its result into stored integers.
+struct Requantization {
+  /// int8 or uint8.
+  DType dtype = DType::kInt8;
+  Quantization quantization;
+  Rescaling rounding = Rescaling::kDouble;
+  /// Stored values. A fused activation narrows them; so does the type.
+  std::int32_t min = -128, max = 255;
+  /// Whether a product of two scales is rounded to float32, as LiteRT's uint8 kernels do.
+  bool float32_scales = false;
+
+  ElementType element() const { return {dtype, quantization}; }
+  std::int32_t low() const { return dtype == DType::kUInt8 && min < 0 ? 0 : min; }
+  std::int32_t high() const { return dtype == DType::kInt8 && max > 127 ? 127 : max; }
 };
 
 struct ValueType {

@@ -25,7 +25,8 @@ class Rewriter {
         std::holds_alternative<Reshape>(node.op) || std::holds_alternative<AdaptivePool>(node.op) ||
         std::holds_alternative<Repeat>(node.op) || std::holds_alternative<Concat>(node.op);
     const auto* cast = std::get_if<Cast>(&node.op);
-    const bool keeps_digits = cast != nullptr && nodes_[node.inputs[0]].element.is_real() &&
+    const bool keeps_digits = cast != nullptr && node.element.is_real() &&
+                              nodes_[node.inputs[0]].element.is_real() &&
                               (cast->dtype == precision_ || cast->dtype == DType::kFloat64);
     return is_kind<Unary>(node.op, Unary::kIdentity) || keeps_digits ||
            (keeps_order && node.shape == nodes_[node.inputs[0]].shape);

@@ -6,6 +6,7 @@
 #include "reference/movement.hpp"
 #include "reference/normalization.hpp"
 #include "reference/pooling.hpp"
+#include "reference/quantized.hpp"
 #include "reference/reference.hpp"
 #include "reference/resize.hpp"
 
@@ -14,6 +15,26 @@ namespace refcnn {
 namespace {
 
 using Arrays = std::vector<const Array*>;
+
+/// Verifying a port can put any number in an array, but tables and shifts need true stored values.
+Array within_type(Array x) {
+  if (!x.element.quantization) return x;
+  const auto [least, greatest] = integer_range(x.element.dtype);
+  for (int64_t i = 0; i < x.size(); ++i) x[i] = double(std::clamp(x.integer(i), least, greatest));
+  return x;
+}
+
+template <class T, class... Inputs>
+Array computed_from(const T& op, const Shape& shape, const Inputs&... inputs) {
+  if constexpr (std::is_same_v<T, Lookup>)
+    return reference::compute(op, within_type(inputs)..., shape);
+  if constexpr (requires { reference::compute_quantized(op, inputs..., shape); }) {
+    if (requantization_of(op) != nullptr || (inputs.element.quantization || ...)) {
+      return reference::compute_quantized(op, within_type(inputs)..., shape);
+    }
+  }
+  return reference::compute(op, inputs..., shape);
+}
 
 template <class T>
 Array computed(const T& op, const Arrays& inputs, const Shape& shape) {
@@ -26,9 +47,9 @@ Array computed(const T& op, const Arrays& inputs, const Shape& shape) {
   } else if constexpr (T::kTraits.inputs == 3) {
     return reference::compute(op, *inputs.at(0), *inputs.at(1), *inputs.at(2), shape);
   } else if constexpr (T::kTraits.inputs == 2) {
-    return reference::compute(op, *inputs.at(0), *inputs.at(1), shape);
+    return computed_from(op, shape, *inputs.at(0), *inputs.at(1));
   } else {
-    return reference::compute(op, *inputs.at(0), shape);
+    return computed_from(op, shape, *inputs.at(0));
   }
 }
 

@@ -52,6 +52,7 @@ struct Rule {
 
   Rounding operator()(const Compare& /*op*/) const { return exact(); }
   Rounding operator()(const ArgMax& /*op*/) const { return exact(); }
+  Rounding operator()(const Lookup& /*op*/) const { return exact(); }
   Rounding operator()(const Select& /*op*/) const { return copied(); }
 
   /// A port may keep more digits than the cast leaves.

@@ -13,6 +13,11 @@ bool holds(const std::vector<std::string>& keys, const std::string& key) {
   return std::find(keys.begin(), keys.end(), key) != keys.end();
 }
 
+Quantization read_quantization(Attributes& attributes) {
+  const double scale = rounded_to(DType::kFloat32, attributes.require<double>("scale"));
+  return {static_cast<float>(scale), attributes.get<std::int32_t>("zero_point", 0)};
+}
+
 }  // namespace
 
 const JsonValue* Attributes::find(const std::string& key) {
@@ -70,6 +75,28 @@ void Attributes::convert(const JsonValue& value, DType& out) {
   const std::optional<DType> dtype = dtype_from_name(value.text());
   if (!dtype) fail("'{}' is not an element type such as float32, int64 or bool", value.text());
   out = *dtype;
+}
+
+void Attributes::convert(const JsonValue& value, std::int32_t& out) {
+  out = static_cast<std::int32_t>(value.integer());
+  if (out != value.integer()) fail("{} is too large", value.integer());
+}
+
+void Attributes::convert(const JsonValue& value, Quantization& out) {
+  Attributes attributes(value);
+  out = read_quantization(attributes);
+  attributes.require_all_known();
+}
+
+void Attributes::convert(const JsonValue& value, Requantization& out) {
+  Attributes attributes(value);
+  out.quantization = read_quantization(attributes);
+  attributes.read("dtype", out.dtype);
+  attributes.read("rounding", out.rounding);
+  attributes.read("min", out.min);
+  attributes.read("max", out.max);
+  attributes.read("float32_scales", out.float32_scales);
+  attributes.require_all_known();
 }
 
 void Attributes::convert(const JsonValue& value, std::vector<std::string>& out) {

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "graph/types.hpp"
 #include "loaders/json_value.hpp"
 
 namespace refcnn {
@@ -50,7 +51,10 @@ class Attributes {
   static void convert(const JsonValue& value, int64_t& out) { out = value.integer(); }
   static void convert(const JsonValue& value, double& out);
   static void convert(const JsonValue& value, std::string& out) { out = value.text(); }
+  static void convert(const JsonValue& value, std::int32_t& out);
   static void convert(const JsonValue& value, DType& out);
+  static void convert(const JsonValue& value, Quantization& out);
+  static void convert(const JsonValue& value, Requantization& out);
   static void convert(const JsonValue& value, Shape& out) { out = value.integers(); }
   static void convert(const JsonValue& value, std::vector<double>& out) { out = value.numbers(); }
   static void convert(const JsonValue& value, std::vector<std::string>& out);

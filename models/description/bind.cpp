@@ -26,6 +26,7 @@ bool is_norm(const Op& op) {
 /// Empty where the layer takes the weight if there is one.
 std::optional<bool> is_wanted(const DescribedLayer& layer, const std::string& field) {
   if (field == "bias") return layer.stated.bias;
+  if (field == "weight_zero_point") return std::nullopt;
   return field == "weight" && is_norm(layer.op) ? layer.stated.affine : true;
 }
 
@@ -94,7 +95,7 @@ void bind_layer(DescribedLayer& layer, WeightSet& weights) {
         weight = weights.take(name);
       }
     }
-    if (!weight || field == "bias") return;
+    if (!weight || field == "bias" || field.starts_with("weight_")) return;
     unflatten_filters(layer, weight);
     require_stated_shape(layer, weight);
   });

@@ -56,6 +56,7 @@ void read_input(const JsonValue& json, const std::filesystem::path& file, const 
     input.free[axis] = true;
   }
   input.element = element_type(attributes.get("dtype", DType::kFloat32));
+  attributes.read("quantization", input.element.quantization);
   attributes.read("conditions", input.conditions);
   std::string& mean_key = description.mean_keys.emplace_back();
   if (const JsonValue* image = attributes.find("image")) {

@@ -137,6 +137,8 @@ Json input_json(const NetworkInput& input, const std::string& name, StoredTensor
     if (input.free[axis] && !is_null) json["free_axes"].push_back(axis);
   }
   if (!input.element.is_real()) json["dtype"] = dtype_name(input.element.dtype);
+  if (input.element.quantization)
+    json["quantization"] = quantization_json(*input.element.quantization);
   if (!input.conditions.empty()) json["conditions"] = input.conditions;
   if (Json image = image_json(input, stored); !image.is_null()) json["image"] = std::move(image);
   return json;

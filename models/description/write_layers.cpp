@@ -41,6 +41,22 @@ Json json_of(const T& field) {
   }
 }
 
+Json json_of(const std::optional<Quantization>& field) {
+  return field ? quantization_json(*field) : Json();
+}
+
+Json json_of(const std::optional<Requantization>& field) {
+  if (!field) return {};
+  const Requantization plain{field->dtype};
+  Json json = {{"dtype", json_of(field->dtype)}};
+  json.update(quantization_json(field->quantization));
+  if (field->rounding != plain.rounding) json["rounding"] = json_of(field->rounding);
+  if (field->low() != plain.low()) json["min"] = field->low();
+  if (field->high() != plain.high()) json["max"] = field->high();
+  if (field->float32_scales) json["float32_scales"] = true;
+  return json;
+}
+
 Json fields_of(const Op& op) {
   Json fields = Json::object();
   const auto write = [&]<class T>(const char* name, const T& field) {
@@ -174,6 +190,10 @@ Json layer_json(const Graph& graph, NodeId id, const Json& attributes, const Key
 }
 
 }  // namespace
+
+Json quantization_json(const Quantization& quantization) {
+  return {{"scale", quantization.scale}, {"zero_point", quantization.zero_point}};
+}
 
 Json write_layers(const std::vector<Graph>& graphs, const KeyOf& key_of) {
   const Graph& graph = graphs.front();

@@ -17,4 +17,6 @@ using KeyOf = std::function<std::string(const Node&, std::string_view field, con
 /// other input sizes; the result is null where no one description gives them all.
 nlohmann::ordered_json write_layers(const std::vector<Graph>& graphs, const KeyOf& key_of);
 
+nlohmann::ordered_json quantization_json(const Quantization& quantization);
+
 }  // namespace refcnn

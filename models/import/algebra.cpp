@@ -85,7 +85,7 @@ Value Algebra::shuffle(Value x, const Shuffle& steps) {
 
 Value Algebra::picking(const Op& op, const Value& x) {
   // A float holds these exactly. Longer integers are left for the op to refuse.
-  if (x.is_real() || dtype_size(x.dtype) > 2) return apply(op, {x});
+  if (x.is_real() || x.quantization || dtype_size(x.dtype) > 2) return apply(op, {x});
   return cast(apply(op, {as_real(x)}), x.dtype);
 }
 

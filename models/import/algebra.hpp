@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <functional>
 #include "models/compositions.hpp"
 #include "models/import/tracer.hpp"
 
@@ -57,6 +58,17 @@ class Algebra : public Tracer {
   Value norm(const Value& x, double order, const Shape& axes, bool keepdim);
   Value cumulative_sum(Value x, int64_t axis);
   Value log_sum_exp(const Value& x, const Shape& axes, bool keepdim);
+
+  /// From real numbers, from another quantization, or from plain integers that are the stored ones.
+  Value quantize(const Value& x, const Requantization& output);
+  Value dequantize(const Value& x) { return apply(Cast(), {x}); }
+  /// A quantized value's integers as plain ones. Any other value stays as it is.
+  Value stored_integers(const Value& x);
+  /// `result` gives the stored output for each stored input.
+  Value tabulated(const Value& x, const Requantization& output,
+                  const std::function<int64_t(std::int32_t)>& result);
+  /// What dequantizing, the op in float32, and quantizing again would give.
+  Value tabulated(const Value& x, const Requantization& output, const Unary& op);
 
   Value filled(const Shape& shape, const Value& number);
   Value range(const Value& start, const Value& end, const Value& step);

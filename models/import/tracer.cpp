@@ -27,8 +27,8 @@ Value with_elements(Value value, Weight elements) {
 
 /// The source's type for a result. Sums of many terms are not followed into the small types.
 DType source_type(const Op& op, const std::vector<Value>& inputs, const ElementType& element) {
-  if (const auto* cast = std::get_if<Cast>(&op)) return cast->dtype;
   if (!element.is_real()) return element.dtype;
+  if (const auto* cast = std::get_if<Cast>(&op)) return cast->dtype;
   DType dtype = inputs.back().dtype;
   for (const Value& input : inputs) {
     if (input.is_real() && dtype_size(input.dtype) > dtype_size(dtype)) dtype = input.dtype;
@@ -94,17 +94,20 @@ NodeId Tracer::push(Op op, std::vector<NodeId> inputs, Shape shape) {
 
 NodeId Tracer::node_of(const Value& value) {
   if (!value.is_constant()) return value.node;
-  const Constant constant{value.constant, value.element().dtype};
+  const Constant constant{value.constant, value.element().dtype, value.quantization};
   if (value.size() == 0) fail("a tensor of {} is empty", shape_text(value.shape));
   const std::string& key = value.constant.key;
-  if (key.empty()) return push(constant, {}, value.shape);
+  // One stored tensor may be used with two quantizations.
+  if (key.empty() || value.quantization) return push(constant, {}, value.shape);
   const auto [stored, is_new] = stored_constants_.try_emplace(key);
   if (is_new) name(stored->second = push(constant, {}, value.shape), key, false);
   return stored->second;
 }
 
-Value Tracer::input(const std::string& name, const Shape& shape, DType dtype) {
+Value Tracer::input(const std::string& name, const Shape& shape, DType dtype,
+                    std::optional<Quantization> quantization) {
   Value value;
+  value.quantization = quantization;
   value.shape = shape;
   value.dtype = is_small_float(dtype) ? DType::kFloat32 : dtype;
   this->name(value.node = push(Input{shape, value.element()}, {}, shape), name, true);
@@ -158,7 +161,9 @@ Value Tracer::apply_plain(Op op, const std::vector<Value>& inputs) {
     result.is_learned |= input.is_learned;
   }
   result.shape = resolve(op, shapes);
-  result.dtype = source_type(op, inputs, result_type(op, types));
+  const ElementType element = result_type(op, types);
+  result.dtype = source_type(op, inputs, element);
+  result.quantization = element.quantization;
   if (result.rank() > limits_.max_rank) {
     fail("a tensor has rank {}, over the limit of {}", result.rank(), limits_.max_rank);
   }

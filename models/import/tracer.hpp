@@ -18,7 +18,8 @@ class Tracer {
 
   /// An input in a small floating-point type is taken as float32: such a model was made small as a
   /// whole, to be fast, and the reference for it is the unrounded network.
-  Value input(const std::string& name, const Shape& shape, DType dtype);
+  Value input(const std::string& name, const Shape& shape, DType dtype,
+              std::optional<Quantization> quantization = {});
   /// The op's axes are the source's. Its inputs must have the types that it takes.
   Value apply(Op op, const std::vector<Value>& inputs);
   /// For a source that keeps its channels last: `op` sees them on axis 1, as the graph's
@@ -31,6 +32,8 @@ class Tracer {
   void begin(std::string label) { label_ = std::move(label); }
   /// The node that the next operation will start at.
   NodeId next_node() const { return static_cast<NodeId>(nodes_.size()); }
+  /// Its op is resolved, and is in the graph's order of axes. Valid until the next operation.
+  const Node& node(NodeId id) const { return nodes_.at(id); }
   /// Where names clash, a firm one is kept, and the others get @1, @2 and so on in order.
   void name(NodeId node, std::string name, bool firm);
 

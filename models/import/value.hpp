@@ -20,7 +20,7 @@ struct Value {
 
   bool is_constant() const { return node < 0; }
   bool is_real() const;
-  ElementType element() const { return element_type(dtype); }
+  ElementType element() const { return {element_type(dtype).dtype, quantization}; }
   int64_t rank() const { return std::ssize(shape); }
   int64_t size() const { return element_count(shape); }
   /// The size of an axis, which may count from the end.
@@ -39,6 +39,7 @@ struct Value {
   Shape source_order;
   /// As the source has it, which decides how it rounds. A constant may be stored in another type.
   DType dtype = DType::kFloat32;
+  std::optional<Quantization> quantization;
   NodeId node = -1;
   Weight constant;
   /// A number in the source's code, such as the 2 in `x * 2`. It takes the type of what it meets.

@@ -86,8 +86,9 @@ Value im2col(AtenCall& call) {
     return per_spatial_axis(call.integers(name), {1, 1, 1, 1}, name);
   };
   const Shape kernel = pair("kernel_size"), stride = pair("stride"), dilation = pair("dilation"),
-              padding = pair("padding");
+              padding = call.integers("padding");
   Value x = input.rank() == 3 ? math.reshape(input, Algebra::unsqueezed(input.shape, {0})) : input;
+  if (padding.size() != 2) fail("its padding is not two amounts");
   if (padding != Shape{0, 0}) x = math.apply(Pad{padding, padding}, {x});
   for (const int64_t i : {1, 0}) {
     x = math.gather(x, 2 + i,

@@ -16,6 +16,11 @@ TEST_CASE("random graphs of integers and booleans are exact") {
     check_against_reference(random_typed_graph(seed), seed);
 }
 
+TEST_CASE("random quantized graphs have the reference's bits, with every rounding") {
+  for (unsigned seed = 0; seed < seeds(400); ++seed)
+    check_against_reference(random_quantized_graph(seed), seed);
+}
+
 TEST_CASE("pools and resizes agree with the reference's direct loops") {
   for (unsigned seed = 0; seed < seeds(40); ++seed)
     check_against_reference(random_resamplings(seed), seed);

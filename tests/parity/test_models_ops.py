@@ -154,7 +154,7 @@ CASES = {
         lambda x: torch.einsum("nchw,ncgw->nhg", x, x * x),
         lambda x: torch.einsum("...hw,wk", x, torch.arange(36).view(12, 3).to(x.dtype)),
         lambda x: F.unfold(x, (3, 2), dilation=(1, 2), padding=1, stride=(2, 1)),
-        lambda x: x.unfold(2, 4, 3),
+        lambda x: F.unfold(x, 3).unfold(2, 4, 3),
         lambda x: F.normalize(x, 3, 2) + F.normalize(x, 1, 1),
         lambda x: F.cosine_similarity(x, x.flip(3)),
         lambda x: x[..., :5].prod(3) + x.logsumexp(3),

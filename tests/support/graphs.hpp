@@ -21,6 +21,7 @@ class GraphMaker {
   NodeId add(Op op, std::vector<NodeId> inputs = {});
   NodeId input(const Shape& shape) { return add(Input{shape}); }
   Shape shape(NodeId id) const { return builder_.shape(id); }
+  const Node& node(NodeId id) const { return builder_.node(id); }
   ElementType element(NodeId id) const { return builder_.node(id).element; }
   /// The ends of the type's range, small numbers, and numbers from all over it.
   Tensor integers(DType dtype, const Shape& shape);
@@ -56,6 +57,9 @@ Graph random_graph(unsigned seed);
 /// Layers on integers, booleans and real numbers, each of which is an output. No real number in it
 /// needs rounding, so every back end must give the very same values.
 Graph random_typed_graph(unsigned seed);
+
+/// Quantized layers of every kind, each of which is an output. Some scales are extreme.
+Graph random_quantized_graph(unsigned seed);
 
 /// Twenty pools and resizes of one input, side by side.
 Graph random_resamplings(unsigned seed);

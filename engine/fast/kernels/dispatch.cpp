@@ -24,6 +24,7 @@ Kernels make_kernels() {
   add_resample(kernels);
   add_winograd(kernels);
   add_elementwise(kernels);
+  add_quantized(kernels);
   return kernels;
 }
 

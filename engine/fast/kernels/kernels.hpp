@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 
+#include "fast/kernels/quantized_calls.hpp"
 #include "graph/ops.hpp"
 
 namespace refcnn::fast {
@@ -193,6 +194,7 @@ struct Kernels {
   void (*winograd_output)(const WinogradOutput&);
   void (*elementwise)(const ElementwiseCall&);
   void (*normalize)(const NormalizeCall&);
+  QuantizedKernels quantized;
 };
 
 /// The tables that this build and this machine share, best first.

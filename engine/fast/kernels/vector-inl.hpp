@@ -34,6 +34,7 @@ void add_window(Kernels& kernels);
 void add_resample(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_elementwise(Kernels& kernels);
+void add_quantized(Kernels& kernels);
 
 /// Applies `activation.then` to exactly `length` floats at each of `count` offsets.
 void activate(const Activation& activation, const float* in, float* out,

@@ -146,7 +146,7 @@ void add_typed(ProgramBuilder& builder, NodeId id) {
     views.push_back(operand.broadcast_to(node.shape).permuted(order));
   TypedElementwise step{{}, Loops(std::move(views))};
   const auto take = [&]<class T>(const T& op) {
-    if constexpr (T::kTraits.role == Role::kElementwise) step.op = op;
+    if constexpr (std::is_constructible_v<TypedElementwise::Function, T>) step.op = op;
   };
   std::visit(take, node.op);
   builder.add(std::move(step),

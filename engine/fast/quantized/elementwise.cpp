@@ -1,0 +1,203 @@
+// Quantized sums and products of two values, conversions, and softmax.
+#include <algorithm>
+
+#include "core/dtype.hpp"
+#include "fast/float_mode.hpp"
+#include "fast/quantized/steps.hpp"
+#include "fast/steps/copy.hpp"
+#include "fast/steps/loops.hpp"
+
+namespace refcnn::fast {
+namespace {
+
+/// Allocates the layer's result. Along a row, each operand is contiguous or broadcast.
+Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
+  const Node& node = builder.node(id);
+  Views operands;
+  for (const NodeId input : node.inputs) operands.push_back(builder.view(input));
+  const Shape order = common_order(operands, node.shape);
+  out = builder.allocate(node.shape, order, false, node.element.dtype);
+  Views views = {out.permuted(order)};
+  for (const View& operand : operands) {
+    View aligned = operand.broadcast_to(node.shape);
+    if (!order.empty() && aligned.strides[order.back()] > 1) {
+      const View copy = builder.allocate(node.shape, order, false, operand.dtype);
+      add_copy(builder, copy, aligned);
+      aligned = copy;
+    }
+    views.push_back(aligned.permuted(order));
+  }
+  return Loops(std::move(views));
+}
+
+/// Calls function(context, loops, row, columns) for each row.
+template <class Function>
+struct EachRow {
+  Loops loops;
+  Function function;
+
+  Views reads() const { return loops.operands(); }
+  Views writes() const { return {loops.result()}; }
+
+  void operator()(const Context& context) const {
+    const FloatMode mode(FloatMode::kKept);
+    loops.share(context, [&](int64_t first, int64_t rows, Range columns) {
+      for (int64_t row = first; row < first + rows && columns.size() > 0; ++row)
+        function(context, loops, row, columns);
+    });
+  }
+};
+
+template <class Function>
+void add_each_row(ProgramBuilder& builder, NodeId id, const std::string& kernel,
+                  Function function) {
+  View out;
+  Loops loops = rows_for(builder, id, out);
+  builder.add(EachRow<Function>{std::move(loops), std::move(function)},
+              {.kernel = kernel, .cycles = element_count(out.shape)});
+  builder.complete(id, out);
+}
+
+template <class T>
+T* start_of(const Context& context, const Loops& loops, size_t view, int64_t row, Range columns) {
+  return context.at<T>(loops.views[view]) + loops.offset(view, row, columns.first);
+}
+
+/// `result` gives the element for a stored integer.
+template <class T, class Result>
+void add_table(ProgramBuilder& builder, NodeId id, const Result& result) {
+  const int64_t least = integer_range(builder.node(builder.node(id).inputs[0]).element.dtype).first;
+  std::array<T, 256> table{};
+  for (auto q = std::int32_t(least); q < least + 256; ++q)
+    table[q & 255] = static_cast<T>(result(q));
+  add_each_row(builder, id, "int8 table",
+               [table](const Context& context, const Loops& loops, int64_t row, Range columns) {
+                 const auto* in = start_of<std::uint8_t>(context, loops, 1, row, columns);
+                 std::transform(in, in + columns.size(),
+                                start_of<T>(context, loops, 0, row, columns),
+                                [&](std::uint8_t byte) { return table[byte]; });
+               });
+}
+
+struct QuantizedSoftmax {
+  StoredView in;
+  View out;
+  int64_t axis;
+  Offsets from, to;
+  std::array<std::int32_t, 256> exponentials;
+  ByteOutput output;
+
+  Views reads() const { return {in.view}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
+    const int64_t size = out.shape[axis];
+    const Range lines = context.share(std::ssize(to));
+    for (int64_t line = lines.first; line < lines.last; ++line) {
+      const ByteInput x = in.at(context, from[line]);
+      // Only differences count, so signed bytes may be 128 too large.
+      const auto value = [&](int64_t k) {
+        return x.data[k * in.view.strides[axis]] ^ (x.is_signed ? 128 : 0);
+      };
+      int largest = 0;
+      int64_t total = 0;
+      for (int64_t k = 0; k < size; ++k) largest = std::max(largest, value(k));
+      for (int64_t k = 0; k < size; ++k)
+        total += shifted_away(exponentials[largest - value(k)], 12);
+      const Reciprocal inverse(total);
+      for (int64_t k = 0; k < size; ++k) {
+        const std::int32_t steps = shifted_away(
+            high_product(inverse.fraction, exponentials[largest - value(k)]), inverse.bits + 23);
+        context.at<std::uint8_t>(out)[to[line] + k * out.strides[axis]] =
+            std::uint8_t(std::clamp(steps + output.zero_point, output.low, output.high));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void add_quantized_binary(ProgramBuilder& builder, NodeId id) {
+  const auto& op = std::get<Binary>(builder.node(id).op);
+  const Quantization a = input_quantization(builder, id, 0), b = input_quantization(builder, id, 1);
+  const BinaryMultipliers factors(op, a, b);
+  const Requantization to = *op.requantize;
+  const auto function = op.kind == Binary::kAdd   ? QuantizedBinaryCall::kAdd
+                        : op.kind == Binary::kSub ? QuantizedBinaryCall::kSub
+                                                  : QuantizedBinaryCall::kMul;
+  add_each_row(builder, id, "int8 elementwise",
+               [=, first = Multipliers({factors.first}, to.rounding),
+                second = Multipliers({factors.second}, to.rounding),
+                result = Multipliers({factors.result}, to.rounding)](
+                   const Context& context, const Loops& loops, int64_t row, Range columns) {
+                 const auto operand = [&](size_t view, const Quantization& quantization) {
+                   return ByteInput{start_of<std::uint8_t>(context, loops, view, row, columns),
+                                    loops.views[view].dtype == DType::kInt8,
+                                    quantization.zero_point};
+                 };
+                 context.kernels.quantized.binary(
+                     {.function = function,
+                      .a = operand(1, a),
+                      .b = operand(2, b),
+                      .a_step = loops.step(1),
+                      .b_step = loops.step(2),
+                      .first = first.from(),
+                      .second = second.from(),
+                      .result = result.from(),
+                      .output = byte_output(to),
+                      .out = start_of<std::uint8_t>(context, loops, 0, row, columns),
+                      .length = columns.size()});
+               });
+}
+
+void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {
+  const Op& op = builder.node(id).op;
+  const ElementType input = builder.node(builder.node(id).inputs[0]).element;
+  const Quantization from = input.quantization.value_or(Quantization());
+  if (requantization_of(op) == nullptr) {
+    return add_table<float>(builder, id, [&](std::int32_t q) {
+      return rounded_to(std::get<Cast>(op).dtype, double{from.scale} * (q - from.zero_point));
+    });
+  }
+  const Requantization to = *requantization_of(op);
+  if (input.is_real()) {
+    return add_each_row(
+        builder, id, "quantize",
+        [to](const Context& context, const Loops& loops, int64_t row, Range columns) {
+          context.kernels.quantized.quantize(
+              start_of<float>(context, loops, 1, row, columns), to,
+              start_of<std::uint8_t>(context, loops, 0, row, columns), columns.size());
+        });
+  }
+  const auto* lookup = std::get_if<Lookup>(&op);
+  const Shape table = lookup != nullptr ? lookup->table.tensor.to_vector<int64_t>() : Shape();
+  const Multiplier factor = mean_multiplier(from, to, 1);
+  add_table<std::uint8_t>(builder, id, [&](std::int32_t q) {
+    const int64_t result = lookup != nullptr ? table[q - integer_range(input.dtype).first]
+                           : input.quantization
+                               ? int64_t{rescaled(q - from.zero_point, factor, to.rounding)} +
+                                     to.quantization.zero_point
+                               : q;
+    return std::clamp<int64_t>(result, to.low(), to.high());
+  });
+}
+
+void add_quantized_softmax(ProgramBuilder& builder, NodeId id) {
+  const Node& node = builder.node(id);
+  const auto& op = std::get<Softmax>(node.op);
+  const View in = builder.view(node.inputs[0]);
+  const View out = builder.allocate(node.shape, in.memory_order(), false, node.element.dtype);
+  const Shape others = other_axes(in.rank(), {op.dim});
+  builder.add(
+      QuantizedSoftmax{.in = {in, 0},
+                       .out = out,
+                       .axis = op.dim,
+                       .from = in.offsets(others),
+                       .to = out.offsets(others),
+                       .exponentials = softmax_exponentials(input_quantization(builder, id)),
+                       .output = byte_output(*op.requantize)},
+      {.kernel = "int8 softmax", .cycles = 8 * element_count(node.shape)});
+  builder.complete(id, out);
+}
+
+}  // namespace refcnn::fast

@@ -1,0 +1,44 @@
+#include "fast/quantized/lower.hpp"
+
+#include "fast/quantized/steps.hpp"
+
+namespace refcnn::fast {
+
+Multipliers::Multipliers(const std::vector<Multiplier>& factors, Rescaling rounding)
+    : rounding_(rounding), step_(factors.size() > 1 ? 1 : 0) {
+  for (int64_t i = 0; i < std::ssize(factors) + kLine; ++i) {
+    const Multiplier& factor = factors[std::min<int64_t>(i, std::ssize(factors) - 1)];
+    fractions_.push_back(factor.fraction);
+    exponents_.push_back(factor.exponent);
+    singles_.push_back(static_cast<float>(factor.real));
+    doubles_.push_back(factor.real);
+  }
+}
+
+Rescaler Multipliers::from(int64_t first) const {
+  const int64_t at = first * step_;
+  return {.rounding = rounding_,
+          .fractions = &fractions_[at],
+          .exponents = &exponents_[at],
+          .singles = &singles_[at],
+          .doubles = &doubles_[at],
+          .step = step_};
+}
+
+bool is_quantized_layer(const Graph& graph, const Node& node) {
+  if (requantization_of(node.op) != nullptr) return true;
+  if (node.inputs.empty() || !graph.nodes[node.inputs[0]].element.quantization) return false;
+  // Only a cast leads from stored integers to real numbers.
+  return node.element.is_real() || !takes_integers(node.op);
+}
+
+void add_quantized(ProgramBuilder& builder, const FusedLayer& layer) {
+  const Op& op = builder.node(layer.head).op;
+  if (traits_of(op).multiplies) return add_quantized_product(builder, layer);
+  if (std::holds_alternative<Softmax>(op)) return add_quantized_softmax(builder, layer.head);
+  if (traits_of(op).role == Role::kCombines) return add_quantized_windows(builder, layer.head);
+  if (std::holds_alternative<Binary>(op)) return add_quantized_binary(builder, layer.head);
+  add_quantized_conversion(builder, layer.head);
+}
+
+}  // namespace refcnn::fast

@@ -1,0 +1,156 @@
+// Quantized pools, resizes, sums and means: each output pixel is made from a list of input pixels.
+#include <algorithm>
+#include <utility>
+
+#include "fast/quantized/steps.hpp"
+
+namespace refcnn::fast {
+namespace {
+
+enum class Ending { kLargest, kAverage, kInterpolation, kRescaling };
+
+struct QuantizedWindows {
+  StoredView in;
+  View out;
+  Ending ending;
+  /// Channels, which lie next to each other on both sides.
+  int64_t length;
+  Offsets out_offsets;
+  /// Pixel i reads the entries from starts[i] up to starts[i + 1].
+  Offsets starts, offsets, weights;
+  Multipliers multipliers;
+  ByteOutput output;
+
+  Views reads() const { return {in.view}; }
+  Views writes() const { return {out}; }
+
+  void operator()(const Context& context) const {
+    auto* sums = reinterpret_cast<std::int32_t*>(context.scratch);
+    const Range pixels = context.share(std::ssize(out_offsets));
+    for (int64_t pixel = pixels.first; pixel < pixels.last; ++pixel) {
+      const std::int32_t first = starts[pixel], count = starts[pixel + 1] - first;
+      context.kernels.quantized.window(
+          {.in = in.at(context, 0),
+           .offsets = offsets.data() + first,
+           .weights = ending == Ending::kLargest ? nullptr : weights.data() + first,
+           .count = count,
+           .length = length,
+           .sums = sums});
+      for (int64_t c = 0; ending == Ending::kAverage && count > 0 && c < length; ++c) {
+        sums[c] = (sums[c] + (sums[c] < 0 ? -count : count) / 2) / count;
+      }
+      for (int64_t c = 0; ending == Ending::kInterpolation && c < length; ++c)
+        sums[c] = shifted_away(sums[c], 20);
+      context.kernels.quantized.requantize(sums, multipliers.from(), output,
+                                           context.at<std::uint8_t>(out) + out_offsets[pixel],
+                                           length);
+    }
+  }
+};
+
+/// Two taps for each output, whose weights add up to 1024.
+Taps interpolation_taps(const Resize& op, int64_t in, int64_t out) {
+  const bool corners = op.coordinates == Resize::Coordinates::kAlignCorners && out > 1;
+  const int64_t step =
+      corners ? (1024 * (in - 1) + (out - 1) / 2) / (out - 1) : (1024 * in + out / 2) / out;
+  Taps taps;
+  for (int64_t i = 0; i < out; ++i) {
+    const int64_t position =
+        i * step + (op.coordinates == Resize::Coordinates::kHalfPixel ? step / 2 - 512 : 0);
+    const int64_t below = std::min(position / 1024, in - 1),
+                  above = std::min((position + 1023) / 1024, in - 1);
+    const int64_t share = below == above ? 0 : position - 1024 * below;
+    taps.push_back({{below, double(1024 - share)}, {above, double(share)}});
+  }
+  return taps;
+}
+
+Taps whole_axis(int64_t size, bool reduced) {
+  Taps taps(reduced ? 1 : size);
+  for (int64_t i = 0; i < size; ++i) taps[reduced ? 0 : i].push_back({i, 1});
+  return taps;
+}
+
+Taps taps_along(const Op& op, int64_t axis, const Shape& in, const Shape& out) {
+  const auto rank = std::ssize(in);
+  if (const auto* pool = std::get_if<Pool>(&op)) return axis_taps(*pool, axis, in, out);
+  if (const auto* pool = std::get_if<AdaptivePool>(&op)) return axis_taps(*pool, axis, in, out);
+  const auto* resize = std::get_if<Resize>(&op);
+  if (resize == nullptr || !resize->mixes(axis, rank))
+    return whole_axis(in[axis], mixes_axis(op, axis, rank));
+  return resize->mode == Resize::Mode::kNearest ? axis_taps(*resize, axis, in, out)
+                                                : interpolation_taps(*resize, in[axis], out[axis]);
+}
+
+Ending ending_of(const Op& op) {
+  if (std::holds_alternative<Reduce>(op)) return Ending::kRescaling;
+  if (is_kind<Pool>(op, Pool::kAverage) || is_kind<AdaptivePool>(op, AdaptivePool::kAverage))
+    return Ending::kAverage;
+  const auto* resize = std::get_if<Resize>(&op);
+  return resize != nullptr && resize->mode == Resize::Mode::kLinear ? Ending::kInterpolation
+                                                                    : Ending::kLargest;
+}
+
+/// Lists every combination of the taps along `axes`, for each output pixel.
+void list_windows(QuantizedWindows& step, const std::vector<Taps>& taps, const Shape& axes) {
+  Shape places, place(axes.size(), 0);
+  for (const Taps& along : taps) places.push_back(std::ssize(along));
+  do {
+    std::vector<Tap> cells = {{0, 1}};
+    for (size_t i = 0; i < axes.size(); ++i) {
+      for (const Tap& outer : std::exchange(cells, {})) {
+        for (const Tap& tap : taps[i][place[i]])
+          cells.push_back(
+              {outer.index + tap.index * step.in.view.strides[axes[i]], outer.weight * tap.weight});
+      }
+    }
+    require_addressable(std::ssize(step.offsets) + std::ssize(cells));
+    for (const Tap& cell : cells) {
+      step.offsets.push_back(std::int32_t(cell.index));
+      step.weights.push_back(step.ending == Ending::kInterpolation ? std::int32_t(cell.weight) : 1);
+    }
+    step.starts.push_back(std::int32_t(step.offsets.size()));
+  } while (next_index(place, places));
+}
+
+}  // namespace
+
+void add_quantized_windows(ProgramBuilder& builder, NodeId id) {
+  const Node& node = builder.node(id);
+  const Shape& shape = builder.node(node.inputs[0]).shape;
+  const auto rank = std::ssize(shape);
+  const auto* reduce = std::get_if<Reduce>(&node.op);
+  Shape kept = reduce != nullptr ? shape : node.shape;
+  for (const int64_t axis : reduce != nullptr ? reduce->dim : Shape()) kept[axis] = 1;
+  const bool by_channels = rank > 1 && !mixes_axis(node.op, 1, rank);
+  const View in = by_channels ? builder.pixels(node.inputs[0]) : builder.view(node.inputs[0]);
+  const View out = by_channels
+                       ? builder.allocate_pixels(kept, 1, node.element.dtype)
+                       : builder.allocate(kept, axis_range(0, rank), false, node.element.dtype);
+  const Shape axes = other_axes(rank, by_channels ? Shape{1} : Shape());
+
+  // What only works on stored integers is rescaled by 1, to the zero point 0.
+  const Requantization to =
+      reduce != nullptr ? *reduce->requantize : Requantization{node.element.dtype};
+  const Quantization from = reduce != nullptr ? input_quantization(builder, id) : Quantization();
+  const int64_t count =
+      is_kind<Reduce>(node.op, Reduce::kMean) ? element_count(shape) / element_count(kept) : 1;
+  QuantizedWindows step{.in = {in, from.zero_point},
+                        .out = out,
+                        .ending = ending_of(node.op),
+                        .length = by_channels ? shape[1] : 1,
+                        .out_offsets = out.offsets(axes),
+                        .starts = {0},
+                        .multipliers = {{mean_multiplier(from, to, count)}, to.rounding},
+                        .output = byte_output(to)};
+  std::vector<Taps> taps;
+  for (const int64_t axis : axes) taps.push_back(taps_along(node.op, axis, shape, kept));
+  list_windows(step, taps, axes);
+  const Cost cost{.kernel = "int8 windows",
+                  .cycles = std::ssize(step.offsets) * step.length / 4,
+                  .scratch = step.length + kLine};
+  builder.add(std::move(step), cost);
+  builder.complete(id, *out.reshaped(node.shape));
+}
+
+}  // namespace refcnn::fast
