@@ -148,6 +148,9 @@ class ModelReader {
       if (field.tag == kOverload) overload = field.text();
       if (field.tag == kAttribute) node.attributes.insert(read_attribute(field.bytes(), depth));
     });
+    // ONNX Runtime has its own copies of these two, for the types that older opsets lack.
+    if (domain == "com.microsoft" && (node.op == "QuantizeLinear" || node.op == "DequantizeLinear"))
+      domain.clear();
     node.op = operator_name(domain, node.op, overload);
     const auto value = node.attributes.find("value");
     if (depth == 0 && node.op == "Constant" && node.outputs.size() == 1 &&

@@ -6,6 +6,7 @@
 #include "core/options.hpp"
 #include "models/onnx/interpreter.hpp"
 #include "models/onnx/order.hpp"
+#include "models/onnx/qlinear.hpp"
 
 namespace refcnn {
 namespace {
@@ -23,11 +24,16 @@ void find_unsupported(const OnnxModel& model, std::vector<const OnnxGraph*> grap
       }
       if (const auto function = model.functions.find(node.op); function != model.functions.end()) {
         if (called.insert(node.op).second) graphs.push_back(&function->second.body);
-      } else if (node.op != "If" && !onnx_operators().contains(node.op)) {
+      } else if (!kInterpretedOperators.contains(node.op) && !onnx_operators().contains(node.op)) {
         found[node.op].push_back(layer_name(node));
       }
     }
   }
+}
+
+void prepare(OnnxGraph& graph) {
+  expand_qlinear_operators(graph);
+  put_in_order(graph);
 }
 
 bool has_branches(const OnnxGraph& graph) {
@@ -117,8 +123,8 @@ Network import_onnx(const Bytes& content, const std::filesystem::path& path,
 
   Network network{.source = "onnx", .checkpoint = file->stored};
   take_class_names(model.graph, network);
-  put_in_order(model.graph);
-  for (auto& function : model.functions) put_in_order(function.second.body);
+  prepare(model.graph);
+  for (auto& function : model.functions) prepare(function.second.body);
   require_supported(model);
   network.branches_on_sizes =
       has_branches(model.graph) ||
@@ -138,7 +144,8 @@ Network import_onnx(const Bytes& content, const std::filesystem::path& path,
 }
 
 std::vector<std::string> onnx_operator_names() {
-  std::vector<std::string> names = {"If"};
+  std::vector<std::string> names = qlinear_operator_names();
+  names.insert(names.end(), kInterpretedOperators.begin(), kInterpretedOperators.end());
   for (const auto& entry : onnx_operators()) names.push_back(entry.first);
   std::sort(names.begin(), names.end());
   return names;

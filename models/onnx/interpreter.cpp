@@ -1,4 +1,5 @@
 #include "models/onnx/interpreter.hpp"
+#include "models/onnx/qdq.hpp"
 
 namespace refcnn {
 namespace {
@@ -114,9 +115,20 @@ class OnnxInterpreter {
     if (function != file_.model.functions.end())
       return call_function(function->second, node, inputs, name);
     math_.begin(name);
+    const NodeId first = math_.next_node();
+    for (std::optional<Value>& input : inputs) {
+      if (input && !QdqFolder::keeps_quantization(node.op)) input = math_.stored_integers(*input);
+    }
     OnnxCall call(math_, node, file_.model.opset, std::move(inputs));
     if (node.op == "If") return take_branch(call, scope);
-    std::vector<Value> results = {onnx_operators().at(node.op)(call)};
+    std::vector<Value> results;
+    if (node.op == "QuantizeLinear" || node.op == "DequantizeLinear") {
+      results = {node.op == "QuantizeLinear" ? qdq_.quantize(call)
+                                             : qdq_.dequantize(call, scope.prefix)};
+    } else {
+      results = {onnx_operators().at(node.op)(call)};
+      qdq_.note(call, scope.prefix, results[0], first);
+    }
     results.insert(results.end(), call.more_outputs.begin(), call.more_outputs.end());
     call.require_all_understood();
     return results;
@@ -142,6 +154,7 @@ class OnnxInterpreter {
 
   const OnnxFile& file_;
   Algebra math_;
+  QdqFolder qdq_;
   int64_t depth_ = 0;
 };
 

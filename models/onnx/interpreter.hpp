@@ -15,7 +15,11 @@ struct OnnxFile {
 
 Graph trace_onnx(const OnnxFile& file, const std::vector<Shape>& shapes);
 
-/// Every operator that has a function of its own. `If` and the file's own functions have none.
+/// The operators that need what the interpreter knows of other nodes.
+inline const std::set<std::string> kInterpretedOperators = {"DequantizeLinear", "If",
+                                                            "QuantizeLinear"};
+
+/// All the others, apart from the file's own functions.
 const OnnxOperators& onnx_operators();
 
 /// A layer has the name of its output, which is what other runtimes let one record.
