@@ -26,7 +26,7 @@ class Net(nn.Module):
         x = x + F.leaky_relu(self.wide(x), 0.2) * x.sigmoid()
         x = torch.cat([x, F.relu(self.side(F.max_pool2d(x, 3, 1, 1)))], 1)
         scores = self.fc(F.adaptive_avg_pool2d(x, 1).flatten(1))
-        return scores, scores.softmax(1), self.rows(self.up(x)), F.avg_pool2d(x, 2)
+        return scores, scores.softmax(1), self.rows(self.up(x)), F.avg_pool2d(x, 3, 1)
 
 
 class Samples:

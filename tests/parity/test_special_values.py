@@ -164,8 +164,8 @@ def test_emitted_c(refcnn, tmp_path):
 ONNX_UNARY = """Abs Neg Sign Floor Ceil Round Sqrt Reciprocal Exp Log Erf Tanh Sigmoid Relu Elu Selu
     Celu Gelu Mish Softplus Softsign HardSigmoid HardSwish LeakyRelu ThresholdedRelu IsNaN IsInf Not
     BitwiseNot"""
-ONNX_BINARY = """Add Sub Mul Div Min Max Mod Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor
-    BitwiseAnd BitwiseOr BitwiseXor PRelu"""
+ONNX_BINARY = """Add Sub Mul Div Min Max Mod Equal Less LessOrEqual Greater GreaterOrEqual And Or
+    Xor BitwiseAnd BitwiseOr BitwiseXor PRelu"""
 
 
 def onnx_nodes(dtype):
