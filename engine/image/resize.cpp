@@ -43,8 +43,8 @@ std::vector<Taps> taps_for(int64_t from, int64_t to, Interpolation interpolation
   if (interpolation == Interpolation::kNearest) return nearest_taps(from, to);
   const bool bicubic = interpolation == Interpolation::kBicubic;
   const double step = static_cast<double>(from) / static_cast<double>(to);
-  const double stretch = std::max(step, 1.0);  // Shrinking widens the filter, which antialiases.
-  const double reach = (bicubic ? 2 : 1) * stretch;
+  const double widening = std::max(step, 1.0);  // Shrinking widens the filter, which antialiases.
+  const double reach = (bicubic ? 2 : 1) * widening;
   std::vector<Taps> taps(to);
   std::vector<double> exact;
   for (int64_t i = 0; i < to; ++i) {
@@ -54,7 +54,7 @@ std::vector<Taps> taps_for(int64_t from, int64_t to, Interpolation interpolation
     exact.clear();
     double sum = 0;
     for (int64_t x = first; x < end; ++x) {
-      const double distance = (static_cast<double>(x) - centre + 0.5) * (1 / stretch);
+      const double distance = (static_cast<double>(x) - centre + 0.5) * (1 / widening);
       sum += exact.emplace_back(bicubic ? cubic(distance) : triangle(distance));
     }
     taps[i].first = first;

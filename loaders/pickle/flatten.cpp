@@ -15,18 +15,18 @@ namespace {
 /// shared references can take.
 constexpr size_t kVisitCost = 64;
 
-bool is_scalar(const Value& value) {
+bool is_scalar(const Pickled& value) {
   return value.kind <= Kind::kBytes || value.kind == Kind::kGlobal;
 }
 
-bool holds_only_scalars(const Value& list) {
+bool holds_only_scalars(const Pickled& list) {
   return list.kind == Kind::kList &&
          std::all_of(list.items.begin(), list.items.end(),
-                     [](const Value* item) { return is_scalar(*item); });
+                     [](const Pickled* item) { return is_scalar(*item); });
 }
 
 /// As Python's str() gives it.
-std::string scalar_text(const Value& value) {
+std::string scalar_text(const Pickled& value) {
   switch (value.kind) {
     case Kind::kNone: return "None";
     case Kind::kBool: return value.integer != 0 ? "True" : "False";
@@ -39,7 +39,7 @@ std::string scalar_text(const Value& value) {
 }
 
 /// The attributes of an object. A class with slots saves a pair of dictionaries.
-std::vector<const Value*> attributes_of(const Value& object) {
+std::vector<const Pickled*> attributes_of(const Pickled& object) {
   if (object.state == nullptr) return {};
   const auto& pair = object.state->items;
   if (pair.size() == 2 && pair[0]->kind <= Kind::kDict && pair[1]->kind == Kind::kDict &&
@@ -68,7 +68,7 @@ class Flattener {
   Flattener(const Document& document, const Container& container, Reading& reading)
       : document_(document), container_(container), reading_(reading) {}
 
-  void visit(const Value& value, const std::string& name) {
+  void visit(const Pickled& value, const std::string& name) {
     reading_.spend(kVisitCost + name.size());
     if (is_scalar(value)) return note(name, scalar_text(value));
     if (!ancestors_.insert(&value).second) return;  // A reference back up adds nothing new.
@@ -92,9 +92,9 @@ class Flattener {
     reading_.note(name.empty() ? "value" : name, std::move(text));
   }
 
-  std::string list_text(const Value& list, bool as_key = false) {
+  std::string list_text(const Pickled& list, bool as_key = false) {
     std::string text;
-    for (const Value* item : list.items) {
+    for (const Pickled* item : list.items) {
       reading_.spend(1 + item->text.size());
       if (!text.empty()) text += ", ";
       if (item->kind != Kind::kString) {
@@ -107,7 +107,7 @@ class Flattener {
   }
 
   /// A key with no text of its own, such as a parameter in an optimizer's state, goes by position.
-  std::string key_text(const Value& key, size_t position) {
+  std::string key_text(const Pickled& key, size_t position) {
     if (key.kind == Kind::kBytes) return std::string(key.text);
     if (is_scalar(key)) return scalar_text(key);
     if (holds_only_scalars(key)) return "(" + list_text(key, true) + ")";
@@ -120,7 +120,7 @@ class Flattener {
   }
 
   template <class Filter>
-  void visit_entries(const Value& dict, const std::string& name, Filter wanted) {
+  void visit_entries(const Pickled& dict, const std::string& name, Filter wanted) {
     reading_.spend(dict.entries.size());
     for (size_t i = 0; i < dict.entries.size(); ++i) {
       const auto& [key, value] = dict.entries[i];
@@ -128,22 +128,22 @@ class Flattener {
     }
   }
 
-  void visit_content(const Value& value, const std::string& name) {
+  void visit_content(const Pickled& value, const std::string& name) {
     if (holds_only_scalars(value)) return note(name, "[" + list_text(value) + "]");
     for (size_t i = 0; i < value.items.size(); ++i) {
       visit(*value.items[i], joined(name, std::to_string(i)));
     }
-    visit_entries(value, name, [](const Value&, const Value&) { return true; });
+    visit_entries(value, name, [](const Pickled&, const Pickled&) { return true; });
   }
 
-  void visit_storage(const Value& id, const std::string& name) {
+  void visit_storage(const Pickled& id, const std::string& name) {
     if (id.arguments->at(0).text != "storage") return;
     const TypedStorage storage = container_.find_storage(id);
     const auto size = static_cast<int64_t>(storage.bytes.size() / dtype_size(storage.dtype));
     add(name, view_tensor(storage.bytes, {storage.dtype, {size}, {1}, 0, storage.big_endian}));
   }
 
-  void visit_object(const Value& object, const std::string& name) {
+  void visit_object(const Pickled& object, const std::string& name) {
     const std::string place = name.empty() ? std::string(kBareName) : name;
     if (auto tensor = within(
             place, [&] { return torch_tensor(object, container_.find_storage, reading_); })) {
@@ -152,7 +152,7 @@ class Flattener {
     if (const auto array = within(place, [&] { return numpy_array(object, reading_); })) {
       return visit_array(*array, name);
     }
-    if (const Value* attributes = module_attributes(object)) {
+    if (const Pickled* attributes = module_attributes(object)) {
       reading_.network.modules[name] = saved_module(object, *attributes, reading_);
       return visit_module(*attributes, name);
     }
@@ -189,9 +189,9 @@ class Flattener {
   }
 
   /// The __dict__ of a torch.nn.Module, or null. A torch.fx module passes it as an argument.
-  const Value* module_attributes(const Value& object) {
+  const Pickled* module_attributes(const Pickled& object) {
     const bool traced = object.class_name().starts_with("torch.fx.graph_module.reduce_");
-    const Value* dict = traced ? &object.arguments->at(0) : object.state;
+    const Pickled* dict = traced ? &object.arguments->at(0) : object.state;
     if (dict == nullptr) return nullptr;
     reading_.spend(dict->entries.size());
     return dict->find("_parameters") != nullptr && dict->find("_modules") != nullptr ? dict
@@ -199,39 +199,40 @@ class Flattener {
   }
 
   /// Gives what state_dict() would.
-  void visit_module(const Value& attributes, const std::string& name) {
+  void visit_module(const Pickled& attributes, const std::string& name) {
     std::set<std::string_view> transient;
-    if (const Value* set = attributes.find("_non_persistent_buffers_set")) {
-      for (const Value* item : (set->kind == Kind::kObject ? set->arguments->at(0) : *set).items) {
+    if (const Pickled* set = attributes.find("_non_persistent_buffers_set")) {
+      for (const Pickled* item :
+           (set->kind == Kind::kObject ? set->arguments->at(0) : *set).items) {
         reading_.spend(kVisitCost + item->text.size());
         transient.insert(item->text);
       }
     }
     for (const std::string_view group : {"_parameters", "_buffers", "_modules"}) {
-      const Value* members = attributes.find(group);
+      const Pickled* members = attributes.find(group);
       if (members == nullptr) continue;
-      visit_entries(*members, name, [&](const Value& key, const Value& value) {
+      visit_entries(*members, name, [&](const Pickled& key, const Pickled& value) {
         return value.kind != Kind::kNone && !(group == "_buffers" && transient.contains(key.text));
       });
     }
     // A quantized layer keeps its weights apart from its parameters.
-    if (const Value* packed = attributes.find("_packed_params"))
+    if (const Pickled* packed = attributes.find("_packed_params"))
       visit(*packed, joined(name, "_packed_params"));
   }
 
-  void visit_script_module(const Value& object, const std::string& name) {
+  void visit_script_module(const Pickled& object, const std::string& name) {
     const Names* state =
         container_.script_state ? container_.script_state(object.class_name()) : nullptr;
-    visit_entries(*object.state, name, [&](const Value& key, const Value& value) {
+    visit_entries(*object.state, name, [&](const Pickled& key, const Pickled& value) {
       if (value.class_name().starts_with("__torch__.")) return true;
       return value.kind == Kind::kObject && (state == nullptr || state->contains(key.text));
     });
   }
 
   /// An object of any other class: what it holds is listed, and nothing is run.
-  void visit_other(const Value& object, const std::string& name) {
+  void visit_other(const Pickled& object, const std::string& name) {
     const std::string_view type = object.class_name();
-    const Value& arguments = *object.arguments;
+    const Pickled& arguments = *object.arguments;
     if (type == "_codecs.encode" || type == "builtins.bytearray") {
       return note(name, fmt::format("{} bytes", document_.bytes_of(object).view.size()));
     }
@@ -251,7 +252,7 @@ class Flattener {
     visit_content(object, name);
     // A dictionary that offers its items as attributes saves them twice.
     if (!object.entries.empty()) return;
-    for (const Value* attributes : attributes_of(object)) {
+    for (const Pickled* attributes : attributes_of(object)) {
       if (attributes->kind != Kind::kNone) visit(*attributes, name);
     }
   }
@@ -259,13 +260,13 @@ class Flattener {
   const Document& document_;
   const Container& container_;
   Reading& reading_;
-  std::set<const Value*> ancestors_;
-  std::set<const Value*> objects_listed_;
+  std::set<const Pickled*> ancestors_;
+  std::set<const Pickled*> objects_listed_;
 };
 
 }  // namespace
 
-void flatten(const Value& root, const std::string& name, const Document& document,
+void flatten(const Pickled& root, const std::string& name, const Document& document,
              const Container& container, Reading& reading) {
   Flattener(document, container, reading).visit(root, name);
 }

@@ -17,7 +17,7 @@ struct Container {
 };
 
 /// Adds everything under `root` to the reading, with `name` before each key.
-void flatten(const Value& root, const std::string& name, const Document& document,
+void flatten(const Pickled& root, const std::string& name, const Document& document,
              const Container& container, Reading& reading);
 
 }  // namespace refcnn::pickle

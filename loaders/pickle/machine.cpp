@@ -15,9 +15,9 @@ class Machine {
  public:
   explicit Machine(Document& document) : document_(document), in_(document.cursor_) {}
 
-  const Value& run() {
+  const Pickled& run() {
     for (int opcode; (opcode = in_.read<std::uint8_t>()) != '.';) {
-      document_.reading_.spend(sizeof(Value*));
+      document_.reading_.spend(sizeof(Pickled*));
       if (!push_scalar(opcode) && !fill_container(opcode) && !build_object(opcode) &&
           !move_values(opcode)) {
         fail("the pickle is damaged or unsupported: opcode {:#04x} at byte {}", opcode,
@@ -116,12 +116,12 @@ class Machine {
         break;
       }
       case 'b': {  // BUILD
-        const Value* state = pop();
+        const Pickled* state = pop();
         top().state = state;
         break;
       }
       case 'Q': {  // BINPERSID
-        const Value* id = pop();
+        const Pickled* id = pop();
         push(Kind::kPersistentId).arguments = id;
         document_.persistent_ids_.push_back(&top());
         break;
@@ -155,15 +155,15 @@ class Machine {
     return true;
   }
 
-  using Values = std::vector<Value*>;
+  using Values = std::vector<Pickled*>;
 
   void require(bool condition) const {
     if (!condition) fail("the pickle is damaged before its byte {}", in_.position());
   }
 
-  Value& push(Kind kind) {
-    document_.reading_.spend(sizeof(Value));
-    Value& value = document_.values_.emplace_back();
+  Pickled& push(Kind kind) {
+    document_.reading_.spend(sizeof(Pickled));
+    Pickled& value = document_.values_.emplace_back();
     value.kind = kind;
     stack_.push_back(&value);
     return value;
@@ -171,13 +171,13 @@ class Machine {
 
   size_t floor() const { return marks_.empty() ? 0 : marks_.back(); }
 
-  Value& top() {
+  Pickled& top() {
     require(stack_.size() > floor());
     return *stack_.back();
   }
 
-  Value* pop() {
-    Value* value = &top();
+  Pickled* pop() {
+    Pickled* value = &top();
     stack_.pop_back();
     return value;
   }
@@ -228,25 +228,25 @@ class Machine {
   }
 
   void push_call(const Values& parts) {
-    const Value& arguments = *parts[1];
+    const Pickled& arguments = *parts[1];
     require(arguments.kind == Kind::kList);
     const std::string_view name = parts[0]->kind == Kind::kGlobal ? parts[0]->text : "";
     if (name == "collections.OrderedDict" || name == "builtins.dict") {
-      Value& dict = push(Kind::kDict);
+      Pickled& dict = push(Kind::kDict);
       if (arguments.items.empty()) return;
       // Python 2 passes the entries as a list of pairs.
       dict.entries = arguments.at(0).entries;
-      for (const Value* pair : arguments.at(0).items) {
+      for (const Pickled* pair : arguments.at(0).items) {
         require(pair->items.size() == 2);
         dict.entries.emplace_back(pair->items[0], pair->items[1]);
       }
-      document_.reading_.spend(dict.entries.size() * 2 * sizeof(Value*));
+      document_.reading_.spend(dict.entries.size() * 2 * sizeof(Pickled*));
     } else if (name == "collections.defaultdict") {
       push(Kind::kDict);
     } else if (name.starts_with("torch.jit._pickle.") && !arguments.items.empty()) {
       stack_.push_back(arguments.items[0]);  // These only tag a container with its type.
     } else {
-      Value& object = push(Kind::kObject);
+      Pickled& object = push(Kind::kObject);
       object.callee = parts[0];
       object.arguments = &arguments;
     }
@@ -274,7 +274,7 @@ class Machine {
   }
 
   void push_decimal(std::string_view line) {
-    Value& value = push(line == "00" || line == "01" ? Kind::kBool : Kind::kInt);
+    Pickled& value = push(line == "00" || line == "01" ? Kind::kBool : Kind::kInt);
     if (std::from_chars(line.data(), line.data() + line.size(), value.integer).ec != std::errc()) {
       value.kind = Kind::kString;
       value.text = line;
@@ -314,9 +314,9 @@ class Machine {
   Values stack_;
   std::vector<size_t> marks_;
   // Ordered, because a file chooses the indices and could make those of a hash table collide.
-  std::map<size_t, Value*> memo_;
+  std::map<size_t, Pickled*> memo_;
 };
 
-const Value& Document::load() { return Machine(*this).run(); }
+const Pickled& Document::load() { return Machine(*this).run(); }
 
 }  // namespace refcnn::pickle

@@ -5,33 +5,33 @@
 namespace refcnn::pickle {
 namespace {
 
-bool is_numeric(const Value* value) {
+bool is_numeric(const Pickled* value) {
   return value->kind == Kind::kBool || value->kind == Kind::kInt || value->kind == Kind::kFloat;
 }
 
-double number_of(const Value& value) {
+double number_of(const Pickled& value) {
   return value.kind == Kind::kFloat ? value.real : static_cast<double>(value.integer);
 }
 
 /// The name of a function, or of an object's class. Files before PyTorch 1.6 wrap a module's class
 /// in the persistent id ("module", class, file, source).
-std::string type_name(const Value& value) {
-  const Value* type = value.kind == Kind::kObject ? value.callee : &value;
+std::string type_name(const Pickled& value) {
+  const Pickled* type = value.kind == Kind::kObject ? value.callee : &value;
   if (type != nullptr && type->kind == Kind::kPersistentId) type = &type->arguments->at(1);
   return type != nullptr && type->kind == Kind::kGlobal ? std::string(type->text) : "unknown";
 }
 
 }  // namespace
 
-SavedModule saved_module(const Value& object, const Value& attributes, Reading& reading) {
+SavedModule saved_module(const Pickled& object, const Pickled& attributes, Reading& reading) {
   SavedModule module{type_name(object)};
   reading.spend(sizeof module + module.type.size());
-  const auto add_hook = [&](const Value& hook) {
+  const auto add_hook = [&](const Pickled& hook) {
     reading.spend(sizeof(std::string) + module.hooks.emplace_back(type_name(hook)).size());
   };
   for (const auto& [key, value] : attributes.entries) {
     const std::string name(key->text);
-    reading.spend(sizeof(Value) + name.size() + value->text.size() +
+    reading.spend(sizeof(Pickled) + name.size() + value->text.size() +
                   value->items.size() * sizeof(double));
     if (name == "forward" || name == "_forward_impl") {
       add_hook(*value);
@@ -42,7 +42,7 @@ SavedModule saved_module(const Value& object, const Value& attributes, Reading& 
     } else if (is_numeric(value)) {
       module.numbers[name] = {number_of(*value)};
     } else if (std::all_of(value->items.begin(), value->items.end(), is_numeric)) {
-      for (const Value* item : value->items) module.numbers[name].push_back(number_of(*item));
+      for (const Pickled* item : value->items) module.numbers[name].push_back(number_of(*item));
     }
   }
   return module;

@@ -6,6 +6,6 @@
 namespace refcnn::pickle {
 
 /// `attributes` is the __dict__ of `object`.
-SavedModule saved_module(const Value& object, const Value& attributes, Reading& reading);
+SavedModule saved_module(const Pickled& object, const Pickled& attributes, Reading& reading);
 
 }  // namespace refcnn::pickle

@@ -48,7 +48,7 @@ class TensorBuilder {
   TensorBuilder(const StorageFinder& find_storage, const Reading& reading, int depth)
       : find_storage_(find_storage), reading_(reading), depth_(depth) {}
 
-  std::optional<Tensor> call(std::string_view function, const Value& arguments) const {
+  std::optional<Tensor> call(std::string_view function, const Pickled& arguments) const {
     if (!function.starts_with("torch.")) return std::nullopt;
     const std::string_view name = last_name(function);
     if (name == "_rebuild_tensor" || name == "_rebuild_tensor_v2") {
@@ -79,10 +79,10 @@ class TensorBuilder {
   }
 
   /// Before 0.4 the classes themselves were pickled, with their content as arguments or as state.
-  std::optional<Tensor> early_class(const Value& object) const {
+  std::optional<Tensor> early_class(const Pickled& object) const {
     const std::string_view name = object.class_name();
     if (!name.starts_with("torch.")) return std::nullopt;
-    const Value* content = object.arguments->items.empty() ? object.state : object.arguments;
+    const Pickled* content = object.arguments->items.empty() ? object.state : object.arguments;
     if (content == nullptr || content->items.empty()) return std::nullopt;
     if (name.ends_with(".Parameter") || name.ends_with(".Variable")) return inner(content->at(0));
     if (name.ends_with("Tensor") && content->at(0).kind == Kind::kPersistentId)
@@ -92,7 +92,7 @@ class TensorBuilder {
 
  private:
   /// The arguments start with a storage, an offset, sizes and strides.
-  Tensor view(const Value& arguments, std::optional<DType> dtype = {}) const {
+  Tensor view(const Pickled& arguments, std::optional<DType> dtype = {}) const {
     const TypedStorage storage = find_storage_(arguments.at(0));
     return view_tensor(
         storage.bytes,
@@ -100,28 +100,28 @@ class TensorBuilder {
          arguments.at(3).as_shape(reading_), arguments.at(1).as_int(), storage.big_endian});
   }
 
-  Tensor inner(const Value& value) const {
+  Tensor inner(const Pickled& value) const {
     const auto tensor = torch_tensor(value, find_storage_, reading_, depth_ + 1);
     if (!tensor) fail("the pickle is damaged: a tensor was expected");
     return *tensor;
   }
 
-  static void refuse_lazy_negation(const Value& arguments, size_t flags) {
+  static void refuse_lazy_negation(const Pickled& arguments, size_t flags) {
     if (flags < arguments.items.size() && arguments.at(flags).find("neg") != nullptr) {
       fail("the tensor is a negated view: save resolve_neg() of it");
     }
   }
 
   /// A number, a list of numbers or a tensor.
-  Tensor numbers(const Value& value) const {
+  Tensor numbers(const Pickled& value) const {
     if (value.kind == Kind::kObject) return inner(value);
     if (value.kind != Kind::kList) return {{1}, std::vector{value.as_real()}};
     std::vector<double> values;
-    for (const Value* item : value.items) values.push_back(item->as_real());
+    for (const Pickled* item : value.items) values.push_back(item->as_real());
     return {{static_cast<int64_t>(values.size())}, values};
   }
 
-  Tensor quantized(const Tensor& integers, const Value& parameters) const {
+  Tensor quantized(const Tensor& integers, const Pickled& parameters) const {
     Quantizer quantizer{numbers(parameters.at(1)), numbers(parameters.at(2))};
     const std::string_view scheme = parameters.at(0).text;
     int64_t channels = 1;
@@ -148,11 +148,11 @@ class TensorBuilder {
 };
 
 /// numpy.dtype("f4", ...), whose state holds the byte order.
-std::string descr_of(const Value& dtype) {
+std::string descr_of(const Pickled& dtype) {
   if (dtype.class_name() != "numpy.dtype" || dtype.state == nullptr) {
     fail("an array has a dtype that is not supported");
   }
-  const Value& code = dtype.arguments->at(0);
+  const Pickled& code = dtype.arguments->at(0);
   if (code.kind != Kind::kString) fail_on_type(code.text);
   return std::string(dtype.state->at(1).as_string().substr(0, 1)).append(code.text.substr(0, 40));
 }
@@ -166,7 +166,7 @@ std::string_view storage_class(DType dtype) {
   return {};
 }
 
-DType storage_dtype(const Value& id) {
+DType storage_dtype(const Pickled& id) {
   const std::string_view name = last_name(id.at(1).text);
   for (const auto& [known, dtype] : kStorageClasses) {
     if (known == name) return dtype;
@@ -174,7 +174,7 @@ DType storage_dtype(const Value& id) {
   fail_on_type(name);
 }
 
-std::optional<Tensor> torch_tensor(const Value& value, const StorageFinder& find_storage,
+std::optional<Tensor> torch_tensor(const Pickled& value, const StorageFinder& find_storage,
                                    const Reading& reading, int depth) {
   constexpr int kMostWrappers = 4;  // A parameter around a subclass around a quantized tensor.
   if (value.kind != Kind::kObject) return std::nullopt;
@@ -184,16 +184,16 @@ std::optional<Tensor> torch_tensor(const Value& value, const StorageFinder& find
   return builder.early_class(value);
 }
 
-std::optional<NumpyArray> numpy_array(const Value& value, const Reading& reading) {
+std::optional<NumpyArray> numpy_array(const Pickled& value, const Reading& reading) {
   const std::string_view name = value.class_name();
   if (name == "numpy._core.multiarray._reconstruct") {
     if (value.state == nullptr) fail("the pickle is damaged: an array has no content");
-    const Value& state = *value.state;
+    const Pickled& state = *value.state;
     return NumpyArray{descr_of(state.at(2)), state.at(1).as_shape(reading),
                       state.at(3).as_int() != 0, &state.at(4)};
   }
   if (name == "numpy._core.numeric._frombuffer") {
-    const Value& arguments = *value.arguments;
+    const Pickled& arguments = *value.arguments;
     const std::string_view order = arguments.at(3).as_string();
     const Shape axes = order == "K" ? arguments.at(4).as_shape(reading) : Shape();
     return NumpyArray{descr_of(arguments.at(1)),

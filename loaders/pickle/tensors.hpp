@@ -10,7 +10,7 @@ namespace refcnn::pickle {
 std::string_view storage_class(DType dtype);
 
 /// The type of the elements of the storage with a persistent id.
-DType storage_dtype(const Value& id);
+DType storage_dtype(const Pickled& id);
 
 struct TypedStorage {
   Storage bytes;
@@ -19,10 +19,10 @@ struct TypedStorage {
 };
 
 /// Finds the storage that a value stands for, which depends on the container around the pickle.
-using StorageFinder = std::function<TypedStorage(const Value&)>;
+using StorageFinder = std::function<TypedStorage(const Pickled&)>;
 
 /// Nothing where the value is not a tensor. Quantized tensors are dequantized.
-std::optional<Tensor> torch_tensor(const Value& value, const StorageFinder& find_storage,
+std::optional<Tensor> torch_tensor(const Pickled& value, const StorageFinder& find_storage,
                                    const Reading& reading, int depth = 0);
 
 /// A NumPy array or scalar.
@@ -31,12 +31,12 @@ struct NumpyArray {
   Shape shape;
   bool fortran_order = false;
   /// Bytes, or for an array of objects a list.
-  const Value* data = nullptr;
+  const Pickled* data = nullptr;
   bool scalar = false;
   /// Where it is not empty, the array is the data transposed to these axes.
   Shape axes;
 };
 
-std::optional<NumpyArray> numpy_array(const Value& value, const Reading& reading);
+std::optional<NumpyArray> numpy_array(const Pickled& value, const Reading& reading);
 
 }  // namespace refcnn::pickle

@@ -10,18 +10,18 @@ namespace {
 using pickle::Document;
 using pickle::Kind;
 using pickle::Names;
+using pickle::Pickled;
 using pickle::TypedStorage;
-using pickle::Value;
 
 /// The tuple ("storage", class, key, device, size) that a tensor names its storage by.
-const Value& storage_id(const Value& value) {
+const Pickled& storage_id(const Pickled& value) {
   if (value.kind != Kind::kPersistentId || value.arguments->at(0).text != "storage") {
     fail("the pickle is damaged: a storage was expected");
   }
   return *value.arguments;
 }
 
-std::string storage_key(const Value& key) {
+std::string storage_key(const Pickled& key) {
   constexpr size_t kLongest = 256;
   if (key.text.size() > kLongest) fail("the pickle is damaged: a storage's key is too long");
   return key.kind == Kind::kInt ? std::to_string(key.integer) : std::string(key.as_string());
@@ -38,11 +38,11 @@ class LegacyFile {
     for (int skipped = 0; skipped < 3; ++skipped) document.load();
     root = &document.load();
     std::map<std::string, DType> types;
-    for (const Value* id : document.persistent_ids()) {
+    for (const Pickled* id : document.persistent_ids()) {
       if (id->arguments->at(0).text != "storage") continue;
       types.emplace(storage_key(id->arguments->at(2)), pickle::storage_dtype(*id->arguments));
     }
-    for (const Value* item : document.load().items) {
+    for (const Pickled* item : document.load().items) {
       const std::string key = storage_key(*item);
       if (!types.contains(key)) fail("no tensor tells the type of the storage '{}'", key);
       const size_t size = byte_count(document.cursor().read<int64_t>(), types.at(key));
@@ -50,21 +50,21 @@ class LegacyFile {
     }
   }
 
-  TypedStorage find_storage(const Value& value) const {
-    const Value& id = storage_id(value);
+  TypedStorage find_storage(const Pickled& value) const {
+    const Pickled& id = storage_id(value);
     const std::string key = storage_key(id.at(2));
     const auto found = storages_.find(key);
     if (found == storages_.end()) fail("its storage '{}' is missing", key);
     const DType dtype = pickle::storage_dtype(id);
     if (id.items.size() < 6 || id.at(5).kind == Kind::kNone) return {found->second, dtype};
-    const Value& part = id.at(5);  // Before 0.4 a storage could be a view of another.
+    const Pickled& part = id.at(5);  // Before 0.4 a storage could be a view of another.
     return {found->second.part(byte_count(part.at(1).as_int(), dtype),
                                byte_count(part.at(2).as_int(), dtype)),
             dtype};
   }
 
   Document document;
-  const Value* root;
+  const Pickled* root;
 
  private:
   std::map<std::string, Storage> storages_;
@@ -135,8 +135,8 @@ void read_record(const Zip& zip, const std::string& root, const std::string& rec
   const bool big_endian =
       zip.contains(root + "byteorder") && as_text(zip.read(root + "byteorder").view) == "big";
   std::map<std::string, Storage> storages;
-  const auto find_storage = [&](const Value& value) -> TypedStorage {
-    const Value& id = storage_id(value);
+  const auto find_storage = [&](const Pickled& value) -> TypedStorage {
+    const Pickled& id = storage_id(value);
     const std::string member = root + record + "/" + storage_key(id.at(2));
     if (!zip.contains(member)) fail("its storage '{}' is missing from the archive", member);
     return {storages.emplace(member, zip.storage(member)).first->second, pickle::storage_dtype(id),
@@ -165,7 +165,7 @@ bool is_pickle(const Bytes& content) {
 void read_pickle_as(const std::string& name, const Bytes& content, Reading& reading) {
   Document document(content, reading);
   // pickle.dump of a tensor embeds each storage as a whole file in the container before 1.6.
-  const auto find_storage = [&](const Value& value) {
+  const auto find_storage = [&](const Pickled& value) {
     if (value.class_name() != "torch.storage._load_from_bytes") {
       fail("its storage is missing: this is only the data.pkl of a PyTorch archive");
     }
@@ -190,7 +190,7 @@ bool is_legacy_torch(const Bytes& content) {
 void read_legacy_torch(const Bytes& content, Reading& reading) {
   const LegacyFile file(content, reading);
   pickle::flatten(*file.root, "", file.document,
-                  {[&](const Value& value) { return file.find_storage(value); }}, reading);
+                  {[&](const Pickled& value) { return file.find_storage(value); }}, reading);
 }
 
 bool is_torch_zip(const Zip& zip) { return zip.folder_of("data.pkl").has_value(); }

@@ -20,50 +20,50 @@ std::string latin1_bytes(std::string_view text) {
 
 }  // namespace
 
-std::string_view Value::class_name() const {
+std::string_view Pickled::class_name() const {
   return kind == Kind::kObject && callee->kind == Kind::kGlobal ? callee->text : "";
 }
 
-const Value* Value::find(std::string_view key) const {
+const Pickled* Pickled::find(std::string_view key) const {
   for (const auto& [name, value] : entries) {
     if (name->kind == Kind::kString && name->text == key) return value;
   }
   return nullptr;
 }
 
-const Value& Value::at(size_t index) const {
+const Pickled& Pickled::at(size_t index) const {
   if (index >= items.size()) fail_expecting(fmt::format("a tuple of {} or more", index + 1));
   return *items[index];
 }
 
-int64_t Value::as_int() const {
+int64_t Pickled::as_int() const {
   if (kind != Kind::kInt && kind != Kind::kBool) fail_expecting("an integer");
   return integer;
 }
 
-double Value::as_real() const {
+double Pickled::as_real() const {
   return kind == Kind::kFloat ? real : static_cast<double>(as_int());
 }
 
-std::string_view Value::as_string() const {
+std::string_view Pickled::as_string() const {
   if (kind != Kind::kString) fail_expecting("a string");
   return text;
 }
 
-Shape Value::as_shape(const Reading& reading) const {
-  const Value& list = class_name() == "torch.Size" ? arguments->at(0) : *this;
+Shape Pickled::as_shape(const Reading& reading) const {
+  const Pickled& list = class_name() == "torch.Size" ? arguments->at(0) : *this;
   if (list.kind != Kind::kList) fail_expecting("a shape");
   reading.check_rank(list.items.size());
   Shape shape;
-  for (const Value* size : list.items) shape.push_back(size->as_int());
+  for (const Pickled* size : list.items) shape.push_back(size->as_int());
   return shape;
 }
 
 Document::Document(Bytes content, Reading& reading)
     : content_(content), cursor_(std::move(content)), reading_(reading) {}
 
-Bytes Document::bytes_of(const Value& value) const {
-  const Value* source = &value;
+Bytes Document::bytes_of(const Pickled& value) const {
+  const Pickled* source = &value;
   if (value.class_name() == "builtins.bytes" || value.class_name() == "builtins.bytearray") {
     if (value.arguments->items.empty()) return {};
     source = &value.arguments->at(0);
