@@ -57,15 +57,16 @@ std::int32_t quantized(float real, const Requantization& output) {
   return std::clamp(whole + output.quantization.zero_point, output.low(), output.high());
 }
 
-std::int32_t fixed_exp(std::int32_t x) {
-  constexpr std::int32_t kQuarter = 1 << 24, kThird = 715827883, kExpOfMinusAnEighth = 1895147668;
+std::int32_t fixed_exp(std::int32_t x, int integer_bits) {
+  const std::int32_t quarter = 1 << (29 - integer_bits);
+  constexpr std::int32_t kThird = 715827883, kExpOfMinusAnEighth = 1895147668;
   // e^-1/4, e^-1/2, e^-1 and so on up to e^-16.
   constexpr std::int32_t kPowers[] = {1672461947, 1302514674, 790015084, 290630308,
                                       39332535,   720401,     242};
   if (x == 0) return kGreatest;
-  const std::int32_t rest = (x & (kQuarter - 1)) - kQuarter, quarters = (rest - x) / kQuarter;
+  const std::int32_t rest = (x & (quarter - 1)) - quarter, quarters = (rest - x) / quarter;
   // Taylor's series around -1/8, which is the middle of the rest's range.
-  const std::int32_t u = rest * 32 + (1 << 28), u2 = high_product(u, u);
+  const std::int32_t u = rest * (1 << integer_bits) + (1 << 28), u2 = high_product(u, u);
   const std::int32_t u3 = high_product(u2, u), u4 = high_product(u2, u2);
   const std::int32_t tail = shifted_away(high_product(shifted_away(u4, 2) + u3, kThird) + u2, 1);
   std::int32_t result = kExpOfMinusAnEighth + high_product(kExpOfMinusAnEighth, u + tail);

@@ -33,8 +33,8 @@ std::int32_t rescaled(std::int32_t x, const Multiplier& factor, Rescaling roundi
 /// otherwise away from 0. NaN gives the least.
 std::int32_t quantized(float real, const Requantization& output);
 
-/// e^x in Q0.31, for an x of 0 or less in Q5.26.
-std::int32_t fixed_exp(std::int32_t x);
+/// e^x in Q0.31, for an x of 0 or less in Q5.26, or with fewer bits before the point.
+std::int32_t fixed_exp(std::int32_t x, int integer_bits = 5);
 
 /// 1 / x = fraction * 2^-(31 + bits), for an x of about 1 or more in Q12.19.
 struct Reciprocal {
