@@ -10,12 +10,13 @@ namespace {
 
 // The numbers of the fields in TensorFlow Lite's schema.
 // clang-format off
-struct ModelField { enum { kVersion, kOperatorCodes, kGraphs, kDescription, kBuffers, kSignatures = 7 }; };
+struct ModelField { enum { kVersion, kOperatorCodes, kGraphs, kDescription, kBuffers, kMetadata = 6, kSignatures }; };
 struct GraphField { enum { kTensors, kInputs, kOutputs, kOperators }; };
 struct TensorField {
   enum { kShape, kType, kBuffer, kName, kQuantization, kIsVariable, kSparsity, kSignature, kExternal = 10 }; };
 struct QuantizationField { enum { kScales = 2, kZeroPoints, kDetailsType, kAxis = 6 }; };
 struct BufferField { enum { kData, kOffset, kSize }; };
+struct MetadataField { enum { kName, kBuffer }; };
 struct OperatorField { enum { kCode, kInputs, kOutputs, kOptionsType, kOptions }; };
 struct CodeField { enum { kShortCode, kCustomName, kCode = 3 }; };
 // clang-format on
@@ -66,6 +67,10 @@ class TfliteReader {
     model.signatures = tables(root_, ModelField::kSignatures).size();
     for (const FlatTable& table : tables(graph, GraphField::kOperators)) {
       model.operators.push_back(read_operator(table, count));
+    }
+    for (const FlatTable& entry : tables(root_, ModelField::kMetadata)) {
+      if (text(entry, MetadataField::kName) == "TFLITE_METADATA")
+        model.metadata = buffer(entry.scalar<std::uint32_t>(MetadataField::kBuffer));
     }
     return model;
   }

@@ -39,6 +39,8 @@ struct TfliteModel {
   Shape inputs, outputs;
   /// How many ways to call the model the file names.
   size_t signatures = 0;
+  /// A FlatBuffer that says what the inputs and outputs mean; may be empty.
+  Bytes metadata;
 };
 
 bool is_tflite(const Bytes& content);

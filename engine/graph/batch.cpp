@@ -116,7 +116,9 @@ Graph with_batch(const Graph& graph, int64_t batch, const Limits& limits) {
     if (axes[output.node] != 0) fail("output '{}' does not start with the batch axis", output.name);
     builder.add_output(output.name, output.node);
   }
-  return builder.finish();
+  Graph result = builder.finish();
+  result.aliases = graph.aliases;
+  return result;
 }
 
 }  // namespace refcnn

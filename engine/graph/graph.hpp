@@ -41,6 +41,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<NodeId> inputs;
   std::vector<GraphOutput> outputs;
+  /// Other names by which a trace may call a layer, each with the layer's own name.
+  std::map<std::string, std::string, std::less<>> aliases;
 
   std::vector<Shape> input_shapes(const Node& node) const;
   std::vector<ElementType> input_types(const Node& node) const;

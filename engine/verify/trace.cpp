@@ -234,6 +234,11 @@ std::optional<NodeId> traced_layer(const Graph& graph, std::string_view name) {
   for (const GraphOutput& output : graph.outputs) {
     if (output.name == name) return output.node;
   }
+  if (const auto alias = graph.aliases.find(name); alias != graph.aliases.end()) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+      if (graph.nodes[id].name == alias->second) return id;
+    }
+  }
   if (name == "input" && graph.inputs.size() == 1) return graph.inputs[0];
   if (name == "output" && graph.outputs.size() == 1) return graph.outputs[0].node;
   return std::nullopt;

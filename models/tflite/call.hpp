@@ -33,9 +33,10 @@ class Call {
   std::optional<Unary> activation() const {
     return activation_of(options<Options>().template scalar<std::uint8_t>(Options::kActivation));
   }
-  Value activated(const Value& x, const std::optional<Unary>& activation) const {
-    return activation ? math.unary(*activation, x) : x;
-  }
+  /// For an operator that does not requantize.
+  Value activated(const Value& x, const std::optional<Unary>& activation) const;
+  /// To the first output's type, within the bounds of the activation.
+  Requantization requantization(const std::optional<Unary>& activation = {}) const;
 
   /// The op on the first input.
   Value apply(Op what) const { return math.apply(std::move(what), {(*this)[0]}); }
@@ -52,10 +53,27 @@ class Call {
   std::vector<std::optional<Value>> inputs_;
 };
 
+/// With a quantization where the tensor holds bytes that all have one scale.
+ElementType element_of(const TfliteTensor& tensor);
+
+/// Throws where it has none.
+Quantization required_quantization(const Value& x);
+
+/// The same stored integers under another quantization, or under none.
+Value relabelled(Algebra& math, const Value& x, const std::optional<Quantization>& quantization);
+
 using Operators = std::map<std::string, Value (*)(Call&)>;
 
+/// These two take real and quantized values alike.
 Operators layer_operators();
-Operators math_operators();
 Operators shape_operators();
+/// These take real numbers and plain integers.
+Operators math_operators();
+/// These two take their places on quantized values.
+Operators quantized_operators();
+Operators table_operators();
+
+/// RESIZE_BILINEAR on uint8, for a channels-last `x`.
+Value interpolated_bytes(Algebra& math, const Value& x, const Resize& op);
 
 }  // namespace refcnn::tflite

@@ -1,4 +1,6 @@
 // TensorFlow Lite's convolutions, dense layers, pools and resizes.
+#include <algorithm>
+#include "core/dtype.hpp"
 #include "models/tflite/call.hpp"
 
 namespace refcnn::tflite {
@@ -28,11 +30,35 @@ bool pads_to_same_size(const Call& call) {
   return !call.options<Options>().flag(Options::kPadding);
 }
 
-/// Gives `op` the weights of input 1 in this order of axes, and the bias.
+QuantizedWeights weight_quantization(const TfliteTensor& weights, int64_t channel_axis) {
+  if (weights.scales.size() > 1 && weights.quantized_axis != channel_axis) {
+    fail("its weights have a scale for each position on axis {}, not for each output",
+         weights.quantized_axis);
+  }
+  const Shape shape = {std::ssize(weights.scales)};
+  QuantizedWeights result{.scale = {Tensor(shape, weights.scales)}};
+  if (std::count(weights.zero_points.begin(), weights.zero_points.end(), 0) < shape[0]) {
+    result.zero_point = {integer_tensor(DType::kInt32, shape, weights.zero_points)};
+  }
+  return result;
+}
+
+/// Gives `op` the weights of input 1 with their axes in this order, and the bias. Returns the
+/// activation that is still to be applied, because a quantized layer holds its own.
 template <class Layer>
-void take_weights(const Call& call, Layer& op, const Shape& order, size_t bias) {
-  op.weight = reordered_weight(call.math, call.real_constant(1), order);
-  if (call.has(bias)) op.bias = {call.real_constant(bias)};
+std::optional<Unary> take_weights(const Call& call, Layer& op, const Value& x, const Shape& order,
+                                  const std::optional<Unary>& activation) {
+  constexpr bool kTransposed = std::is_same_v<Layer, ConvTranspose>;
+  const size_t bias = kTransposed ? 3 : 2;
+  const auto constant = [&](size_t input) {
+    return x.quantization ? call[input].weight().tensor : call.real_constant(input);
+  };
+  op.weight = reordered_weight(call.math, constant(1), order);
+  if (call.has(bias)) op.bias = {constant(bias)};
+  if (!x.quantization) return activation;
+  op.quantized = weight_quantization(call.stated(1), order[kTransposed ? 1 : 0]);
+  op.requantize = call.requantization(activation);
+  return std::nullopt;
 }
 
 template <class Options>
@@ -41,12 +67,11 @@ Value convolution(Call& call, const Shape& weight_order) {
   Conv op{.stride = stride_of<Options>(call, x),
           .dilation = height_and_width(x, call.options<Options>(), Options::kDilationH,
                                        Options::kDilationW, 1, "the dilation")};
-  take_weights(call, op, weight_order, 2);
+  const auto activation = take_weights(call, op, x, weight_order, call.activation<Options>());
   op.groups = std::max<int64_t>(x.size(3) / op.weight.tensor.shape()[1], 1);
   if (pads_to_same_size<Options>(call))
     op.padding = padding_for_same_size(map_shape(x), kernel_of(op.weight), op.stride, op.dilation);
-  return call.activated(call.math.apply_channels_last(std::move(op), x),
-                        call.activation<Options>());
+  return call.activated(call.math.apply_channels_last(std::move(op), x), activation);
 }
 
 Value transposed_convolution(Call& call) {
@@ -55,11 +80,10 @@ Value transposed_convolution(Call& call) {
   const Shape output = call[0].integers();
   if (output.size() != 4) fail("its output must have 4 axes, not {}", output.size());
   ConvTranspose op{.stride = stride_of<Options>(call, x), .dilation = {1, 1}};
-  take_weights(call, op, {3, 0, 1, 2}, 3);
+  const auto activation = take_weights(call, op, x, {3, 0, 1, 2}, call.activation<Options>());
   op.padding = transposed_padding(op, {x.size(1), x.size(2)}, {output[1], output[2]},
                                   pads_to_same_size<Options>(call));
-  return call.activated(call.math.apply_channels_last(std::move(op), x),
-                        call.activation<Options>());
+  return call.activated(call.math.apply_channels_last(std::move(op), x), activation);
 }
 
 Value fully_connected(Call& call) {
@@ -67,34 +91,27 @@ Value fully_connected(Call& call) {
   if (options.flag(DenseOptions::kWeightsFormat))
     fail("its weights are shuffled, which is not supported");
   Linear op;
-  take_weights(call, op, {0, 1}, 2);
   Value x = call[0];
+  const auto activation = take_weights(call, op, x, {0, 1}, call.activation<DenseOptions>());
   const int64_t features = op.weight.tensor.shape()[1];
   if (!options.flag(DenseOptions::kKeepDims) && (x.rank() != 2 || x.size(1) != features))
     x = call.math.reshape(x, {-1, features});
-  return call.activated(call.math.apply(std::move(op), {x}), call.activation<DenseOptions>());
+  return call.activated(call.math.apply(std::move(op), {x}), activation);
 }
 
-Value pooled(const Call& call, Pool::Kind kind, const Value& x) {
+template <Pool::Kind kKind>
+Value pool(Call& call) {
   using Options = PoolOptions;
-  Pool op{.kind = kind,
+  const Value& x = call[0];
+  Pool op{.kind = kKind,
           .kernel_size = height_and_width(x, call.options<Options>(), Options::kHeight,
                                           Options::kWidth, 0, "the window"),
           .stride = stride_of<Options>(call, x),
           .count_include_pad = false};
   if (pads_to_same_size<Options>(call))
     op.padding = padding_for_same_size(map_shape(x), op.kernel_size, op.stride, {});
-  return call.math.apply_channels_last(std::move(op), x);
-}
-
-template <Pool::Kind kKind>
-Value pool(Call& call) {
-  return call.activated(pooled(call, kKind, call[0]), call.activation<PoolOptions>());
-}
-
-Value l2_pool(Call& call) {
-  const Value mean_square = pooled(call, Pool::kAverage, call.math.mul(call[0], call[0]));
-  return call.activated(call.math.unary(Unary::kSqrt, mean_square), call.activation<PoolOptions>());
+  return call.activated(call.math.apply_channels_last(std::move(op), x),
+                        call.activation<Options>());
 }
 
 template <class Options, Resize::Mode kMode>
@@ -102,28 +119,24 @@ Value resize(Call& call) {
   const FlatTable options = call.options<Options>();
   const Shape size = call[1].integers();
   if (size.size() != map_shape(call[0]).size() - 2) fail("its size must be a height and a width");
-  return call.math.apply_channels_last(
-      tensorflow_resize(kMode, size, options.flag(Options::kAlignCorners),
-                        options.flag(Options::kHalfPixel)),
-      call[0]);
-}
-
-Value response_norm(Call& call) {
-  using Options = ResponseNormOptions;
-  const FlatTable options = call.options<Options>();
-  Algebra& math = call.math;
-  const int64_t radius = options.scalar<std::int32_t>(Options::kRadius), size = 2 * radius + 1;
-  // Its alpha multiplies a sum, not a mean.
-  const Value y = math.local_response_norm(math.permute(call[0], {0, 3, 1, 2}), size, radius,
-                                           options.scalar<float>(Options::kAlpha) * double(size),
-                                           options.scalar<float>(Options::kBeta),
-                                           options.scalar<float>(Options::kBias));
-  return math.permute(y, {0, 2, 3, 1});
+  const Resize op = tensorflow_resize(kMode, size, options.flag(Options::kAlignCorners),
+                                      options.flag(Options::kHalfPixel));
+  if (kMode == Resize::Mode::kLinear && call[0].dtype == DType::kUInt8)
+    return interpolated_bytes(call.math, call[0], op);
+  return call.math.apply_channels_last(op, call[0]);
 }
 
 Value batch_matmul(Call& call) {
   const FlatTable options = call.options<MatMulOptions>();
   Algebra& math = call.math;
+  if (call[0].quantization) {
+    if (call[1].rank() != 2 || options.flag(MatMulOptions::kTransposeLeft))
+      fail("on quantized values it is supported only as a dense layer");
+    Linear op;
+    take_weights(call, op, call[0],
+                 options.flag(MatMulOptions::kTransposeRight) ? Shape{0, 1} : Shape{1, 0}, {});
+    return call.apply(std::move(op));
+  }
   const Value right = call[1].is_constant() ? Value(call.real_constant(1)) : call[1];
   return math.matmul(
       options.flag(MatMulOptions::kTransposeLeft) ? math.transpose(call[0], -1, -2) : call[0],
@@ -147,10 +160,8 @@ Operators layer_operators() {
       {"BATCH_MATMUL", batch_matmul},
       {"MAX_POOL_2D", pool<Pool::kMax>},
       {"AVERAGE_POOL_2D", pool<Pool::kAverage>},
-      {"L2_POOL_2D", l2_pool},
       {"RESIZE_BILINEAR", resize<BilinearOptions, Resize::Mode::kLinear>},
       {"RESIZE_NEAREST_NEIGHBOR", resize<NearestOptions, Resize::Mode::kNearest>},
-      {"LOCAL_RESPONSE_NORMALIZATION", response_norm},
   };
 }
 

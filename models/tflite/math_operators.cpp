@@ -39,11 +39,17 @@ Shape reduced_axes(const Call& call) {
 
 template <Reduce::Kind kKind>
 Value reduce(Call& call) {
-  const Shape axes = reduced_axes(call);
-  return axes.empty()
-             ? call[0]
-             : call.apply(Reduce{kKind, axes,
-                                 call.options<ReduceOptions>().flag(ReduceOptions::kKeepDims)});
+  Reduce op{kKind, reduced_axes(call),
+            call.options<ReduceOptions>().flag(ReduceOptions::kKeepDims)};
+  if (op.dim.empty()) return call[0];
+  if (call[0].quantization && (kKind == Reduce::kMean || kKind == Reduce::kSum))
+    op.requantize = call.requantization();
+  return call.apply(op);
+}
+
+template <ArgMax::Kind kKind>
+Value arg_max(Call& call) {
+  return call.math.cast(call.apply(ArgMax{kKind, call[1].integer()}), call.stated_output().dtype);
 }
 
 /// Converters use it to count the elements of a shape.
@@ -71,6 +77,19 @@ Value l2_normalization(Call& call) {
   return call.activated(math.div(call[0], length), call.activation<L2NormOptions>());
 }
 
+Value response_norm(Call& call) {
+  using Options = ResponseNormOptions;
+  const FlatTable options = call.options<Options>();
+  Algebra& math = call.math;
+  const int64_t radius = options.scalar<std::int32_t>(Options::kRadius), size = 2 * radius + 1;
+  // Its alpha multiplies a sum, not a mean.
+  const Value y = math.local_response_norm(math.permute(call[0], {0, 3, 1, 2}), size, radius,
+                                           options.scalar<float>(Options::kAlpha) * double(size),
+                                           options.scalar<float>(Options::kBeta),
+                                           options.scalar<float>(Options::kBias));
+  return math.permute(y, {0, 2, 3, 1});
+}
+
 Value add_all(Call& call) {
   Value sum = call[0];
   for (size_t i = 1; i < call.op.inputs.size(); ++i) sum = call.math.add(sum, call[i]);
@@ -86,8 +105,9 @@ Value select_rows(Call& call) {
 }
 
 Value dequantize(Call& call) {
-  Value result = call[0].is_constant() ? Value(call.real_constant(0)) : call[0];
-  return call.math.promoted(result, DType::kFloat32);
+  if (call[0].is_constant())
+    return call.math.promoted(Value(call.real_constant(0)), DType::kFloat32);
+  return call[0].quantization ? call.math.dequantize(call[0]) : call[0];
 }
 
 }  // namespace
@@ -121,6 +141,7 @@ Operators math_operators() {
          return call.apply(Softmax{Softmax::kLog, -1});
        }},
       {"L2_NORMALIZATION", l2_normalization},
+      {"LOCAL_RESPONSE_NORMALIZATION", response_norm},
       {"ABS", unary<Unary::kAbs>},
       {"NEG", unary<Unary::kNeg>},
       {"EXP", unary<Unary::kExp>},
@@ -161,9 +182,12 @@ Operators math_operators() {
       {"SUM", reduce<Reduce::kSum>},
       {"REDUCE_MAX", reduce<Reduce::kMax>},
       {"REDUCE_MIN", reduce<Reduce::kMin>},
+      {"ARG_MAX", arg_max<ArgMax::kMax>},
+      {"ARG_MIN", arg_max<ArgMax::kMin>},
       {"REDUCE_PROD", reduce_product},
       {"CAST", [](Call& call) { return call.math.cast(call[0], call.stated_output().dtype); }},
       {"DEQUANTIZE", dequantize},
+      {"QUANTIZE", [](Call& call) { return call.math.quantize(call[0], call.requantization()); }},
   };
 }
 

@@ -1,4 +1,5 @@
 // TensorFlow Lite's operators that only move elements, of whatever type.
+#include "graph/fixed_point.hpp"
 #include "models/tflite/call.hpp"
 
 namespace refcnn::tflite {
@@ -28,15 +29,33 @@ Value squeeze(Call& call) {
       call[0], Algebra::squeezed(call[0].shape, axes.empty() ? std::nullopt : std::optional(axes)));
 }
 
+/// In float32, as LiteRT's uint8 kernel does it. The int8 ones need equal quantizations.
+Value rescaled_part(Algebra& math, const Value& part, const Requantization& output) {
+  if (!part.quantization || part.quantization == output.quantization) return part;
+  const float factor = part.quantization->scale * (1 / output.quantization.scale);
+  const float offset = float(-part.quantization->zero_point) * factor;
+  const Requantization steps{output.dtype, {1, output.quantization.zero_point}};
+  return math.tabulated(part, output, [&](std::int32_t q) {
+    const auto product = static_cast<float>(double{factor} * q);  // Never fused with the sum.
+    return quantized(product + offset, steps);
+  });
+}
+
 Value concatenation(Call& call) {
   if (call.activation<ConcatOptions>()) fail("a fused activation is not supported");
-  return call.math.concat(call.all_inputs(),
+  std::vector<Value> parts = call.all_inputs();
+  if (element_of(call.stated_output()).quantization) {
+    for (Value& part : parts) part = rescaled_part(call.math, part, call.requantization());
+  }
+  return call.math.concat(parts,
                           call.options<ConcatOptions>().scalar<std::int32_t>(ConcatOptions::kAxis));
 }
 
+double stored_zero(const Value& x) { return x.quantization ? x.quantization->zero_point : 0; }
+
 Value pad(Call& call) {
   Pad op = pad_by_pairs(numbers(call, 1), call[0].rank());
-  if (call.has(2)) op.value = call[2].number();
+  op.value = call.has(2) ? call[2].number() : stored_zero(call[0]);
   return call.apply(op);
 }
 
@@ -122,6 +141,7 @@ struct BatchBlocks {
     amounts.insert(amounts.begin(), 2, 0);
     amounts.insert(amounts.end(), 2, 0);
     borders = pad_by_pairs(amounts, axes + 2);
+    borders.value = stored_zero(call[0]);
   }
 
   Shape sizes;

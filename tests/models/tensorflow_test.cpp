@@ -1,6 +1,7 @@
 // Keras and TensorFlow Lite models, against the outputs that their own frameworks gave.
 #include "core/dtype.hpp"
 #include "helpers.hpp"
+#include "models/tflite/call.hpp"
 
 namespace refcnn {
 namespace {
@@ -73,16 +74,45 @@ TEST_CASE("what a Keras file needs and refcnn lacks is refused by name") {
 }
 
 TEST_CASE("TensorFlow Lite models give LiteRT's outputs") {
+  check_against_framework("tflite/layers-float.tflite");
+  check_against_framework("tflite/newer-float.tflite");
   check_against_framework("tflite/real_only-float.tflite");
   check_against_framework("tflite/classifier-float16.tflite");
   // LiteRT rounds this model's activations to 8 bits as it goes, and refcnn does not.
   check_against_framework("tflite/classifier-dynamic.tflite", 2e-2);
 }
 
+TEST_CASE("quantized TensorFlow Lite models give the very integers of its reference kernels") {
+  check_against_framework("tflite/layers-int8.tflite");
+  check_against_framework("tflite/layers-uint8.tflite");
+  check_against_framework("tflite/newer-int8.tflite");
+}
+
 TEST_CASE("a TensorFlow Lite layer is named after its operator and its index") {
   const Network network = open_network(test::fixture("tflite/classifier-float16.tflite"));
   CHECK(test::contains(test::layer_names(build_graph(network)), " conv_2d_3 mean_4 "));
+  CHECK(build_graph(network).aliases.at("Mean") == "mean_4");
   CHECK(test::run(network, test::random_tensor({3, 6, 8, 4}, 1))[0].shape() == Shape{3, 8});
+}
+
+TEST_CASE("TensorFlow Lite's metadata gives the labels and the normalization") {
+  const std::string content = test::read_file(test::fixture("tflite/metadata.tflite"));
+  const Network network = open_network(own_bytes(content));
+  CHECK(network.labels == std::vector<std::string>{"red", "green", "blue"});
+  CHECK(network.inputs[0].image.mean == std::vector{0.5});
+  CHECK(network.inputs[0].image.std == std::vector{0.2});
+  const Network bare = open_network(own_bytes(content.substr(0, content.find("PK\3\4"))));
+  CHECK(bare.labels.empty());
+  CHECK(test::contains(bare.notes.at(0), "labels that the file names are not used"));
+}
+
+TEST_CASE("the manual lists every TensorFlow Lite operator") {
+  const std::string page = test::read_file(test::source_path("docs/tflite-keras.md"));
+  for (const auto table :
+       {tflite::layer_operators, tflite::shape_operators, tflite::math_operators}) {
+    for (const auto& entry : table())
+      CHECK_MESSAGE(test::contains(page, "`" + entry.first + "`"), entry.first);
+  }
 }
 
 TEST_CASE("all unsupported TensorFlow Lite operators are named at once") {
