@@ -139,7 +139,7 @@ void find_unsupported(const KerasModel& model,
     } else if (layer.kind == "InputLayer") {
       continue;
     } else if (!keras_kinds().contains(layer.kind)) {
-      unsupported[layer.is_function() ? layer.kind : layer.class_name].push_back(layer.name);
+      unsupported[layer.spatial_rank > 0 ? layer.class_name : layer.kind].push_back(layer.name);
     } else if (const std::string policy = keras_policy(layer);
                !dtype_from_name(policy) && !policy.starts_with("mixed_")) {
       unsupported[fmt::format("{} with the policy {}", layer.class_name, policy)].push_back(

@@ -26,7 +26,9 @@ bool is_keras_operation(const JsonValue& entry) {
 
 void find_kind(const JsonValue& entry, KerasLayer& layer) {
   const JsonValue* stated = entry.find("module");
-  const std::string module = stated != nullptr ? stated->text() : "keras";
+  // An .h5 states no module. A .keras leaves it out only for a class in the user's script.
+  const char* unstated = entry.find("registered_name") != nullptr ? "__main__" : "keras";
+  const std::string module = stated != nullptr ? stated->text() : unstated;
   const std::string package = module.substr(0, module.find('.'));
   std::string& kind = layer.kind = layer.class_name;
   if (package != "keras" && package != "tf_keras") {

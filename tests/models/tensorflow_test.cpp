@@ -1,6 +1,7 @@
 // Keras and TensorFlow Lite models, against the outputs that their own frameworks gave.
 #include "core/dtype.hpp"
 #include "helpers.hpp"
+#include "models/keras/import.hpp"
 #include "models/tflite/call.hpp"
 
 namespace refcnn {
@@ -71,6 +72,17 @@ TEST_CASE("what a Keras file needs and refcnn lacks is refused by name") {
       graph_of_edited("keras/nested-2.h5", R"("trainable": false)", R"("trainable": true )"),
       "is in the place of its");
   CHECK_ERROR(open_network(test::fixture("keras/signal.weights.h5")), "weights but no layers");
+}
+
+TEST_CASE("a class of the user's is not taken for Keras's own of the same name") {
+  for (const char* module : {"null", R"("my_layers")"}) {
+    const KerasFile file{
+        .config = fmt::format(R"({{"class_name": "Sequential", "config": {{"layers": [
+      {{"module": {}, "class_name": "Softmax", "registered_name": "Softmax", "config": {{}}}}]}}}})",
+                              module),
+        .version = "3.0"};
+    CHECK_ERROR(keras_network(file, {}, {{}, {}, ModelOptions()}), ".Softmax (in softmax)");
+  }
 }
 
 TEST_CASE("TensorFlow Lite models give LiteRT's outputs") {
