@@ -1,6 +1,5 @@
 #include "console.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "core/format.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
 

@@ -1,11 +1,10 @@
 // Throwing errors, and adding where they happened on the way up.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
 
+#include "core/format.hpp"
 #include "refcnn/error.hpp"
 
 namespace refcnn {
@@ -14,7 +13,11 @@ namespace refcnn {
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... arguments) {
+#if FMT_VERSION >= 110000
+  throw_formatted(format.get(), fmt::make_format_args(arguments...));
+#else
   throw_formatted(format, fmt::make_format_args(arguments...));
+#endif
 }
 
 /// Runs `action`. An Error from it gets "`place`: " before its cause.

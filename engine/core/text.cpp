@@ -1,12 +1,11 @@
 #include "core/text.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <numeric>
 #include <utility>
+#include "core/format.hpp"
 
 namespace refcnn {
 namespace {

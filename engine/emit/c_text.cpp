@@ -1,9 +1,8 @@
 #include "emit/c_text.hpp"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <limits>
+#include "core/format.hpp"
 
 namespace refcnn::emit {
 namespace {

@@ -1,9 +1,8 @@
 #include "emit/function.hpp"
 
-#include <fmt/core.h>
-
 #include <map>
 
+#include "core/format.hpp"
 #include "emit/layers.hpp"
 #include "emit/tensors.hpp"
 

@@ -1,8 +1,7 @@
 #include "emit/tensors.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include "core/format.hpp"
 
 namespace refcnn::emit {
 namespace {

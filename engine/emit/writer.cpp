@@ -1,10 +1,9 @@
 #include "emit/writer.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 
+#include "core/format.hpp"
 #include "emit/kernel_library.hpp"
 
 namespace refcnn::emit {
