@@ -30,7 +30,8 @@ refcnn_component(loaders loaders SEES core
 refcnn_component(models models SEES loaders graph reference image
                  PRIVATE refcnn::protozero nlohmann_json::nlohmann_json)
 refcnn_component(api api SEES models fast)
-refcnn_component(tasks tasks SEES api verify emit
+refcnn_component(quantizer quantizer SEES api)
+refcnn_component(tasks tasks SEES api quantizer verify emit
                  PRIVATE FastFloat::fast_float nlohmann_json::nlohmann_json)
 refcnn_component(c_interface c_interface SEES loaders)
 refcnn_library()

@@ -5,6 +5,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "graph/quantized.hpp"
 #include "loaders/save.hpp"
 #include "models/description/description.hpp"
 
@@ -34,18 +35,26 @@ void note_left_out(const Checkpoint& source, const Checkpoint& weights,
 
 }  // namespace
 
+void require_model_extension(const std::filesystem::path& path) {
+  if (extension_of(path) != ".json" && extension_of(path) != ".safetensors") {
+    throw Error("a model is written as .safetensors or .json", path_text(path));
+  }
+}
+
 Written save_network(const std::filesystem::path& path, const Network& network,
                      std::optional<DType> dtype, const std::vector<std::filesystem::path>& kept) {
   const bool two_files = extension_of(path) == ".json";
-  if (!two_files && extension_of(path) != ".safetensors") {
-    throw Error("a model is written as .safetensors or .json", path_text(path));
-  }
+  require_model_extension(path);
   Written written{.files = {path}};
   // Not net.safetensors, which may be the very file that net.json is made from.
   if (two_files) written.files.emplace_back(path).replace_extension(".weights.safetensors");
   const std::filesystem::path& weights_path = written.files.back();
   require_writable(written.files, kept);
 
+  if (dtype && dtype_size(*dtype) < sizeof(float) && has_quantized_values(sample_graph(network))) {
+    fail("{} would round the scales of a quantized model, and so change its integers",
+         option::kConvertDType);
+  }
   const DescribedNetwork described =
       describe_network(network, two_files ? path_text(weights_path.filename()) : "");
   written.notes = described.notes;

@@ -6,6 +6,8 @@
 
 namespace refcnn {
 
+void require_model_extension(const std::filesystem::path& path);
+
 /// As save_model(). It replaces none of the files in `kept`.
 Written save_network(const std::filesystem::path& path, const Network& network,
                      std::optional<DType> dtype = {},

@@ -58,6 +58,7 @@ Command run_command();
 Command verify_command();
 Command inspect_command();
 Command convert_command();
+Command quantize_command();
 Command emit_c_command();
 Command bench_command();
 

@@ -78,16 +78,16 @@ std::string with_separators(std::int64_t number) {
   return text;
 }
 
-Progress::Progress(std::size_t total)
-    : total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {}
+Progress::Progress(std::size_t total, std::string label)
+    : label_(std::move(label)), total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {}
 
 void Progress::advance() {
   ++done_;
   const auto now = std::chrono::steady_clock::now();
   if (!enabled_ || (shown_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
   constexpr std::size_t kWidth = 30;
-  tell(fmt::format("\r[{:<{}}] {}/{}", std::string(kWidth * done_ / total_, '#'), kWidth, done_,
-                   total_));
+  tell(fmt::format("\r[{:<{}}] {}/{} {}", std::string(kWidth * done_ / total_, '#'), kWidth, done_,
+                   total_, label_));
   drawn_at_ = now;
   shown_ = true;
 }

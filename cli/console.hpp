@@ -36,13 +36,14 @@ std::string with_separators(std::int64_t number);
 /// A progress bar, shown only on a terminal and for more than one item.
 class Progress {
  public:
-  explicit Progress(std::size_t total);
+  explicit Progress(std::size_t total, std::string label = {});
   ~Progress() { clear(); }
   void advance();
   /// Call before printing anything else.
   void clear();
 
  private:
+  std::string label_;
   std::size_t total_;
   std::size_t done_ = 0;
   bool enabled_;

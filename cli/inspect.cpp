@@ -47,10 +47,14 @@ std::string layers_text(const std::vector<LayerInfo>& layers) {
     std::string type = shape_text(output.shape);
     if (output.dtype != DType::kFloat32) type += fmt::format(" {}", dtype_name(output.dtype));
     rows.push_back({output.name, layer.op, type, count(layer.parameters), count(layer.flops)});
+    if (!output.scale) continue;
+    rows.back().insert(rows.back().end(),
+                       {fmt::format("{}", *output.scale), std::to_string(output.zero_point)});
+    if (rows[0].size() < rows.back().size()) rows[0].insert(rows[0].end(), {"scale", "zero point"});
   }
   rows.push_back({"total", "", "", count(total_of(layers, &LayerInfo::parameters)),
                   count(total_of(layers, &LayerInfo::flops))});
-  return fmt::format("{} layers\n", layers.size()) + table_text(rows, "lllrr");
+  return fmt::format("{} layers\n", layers.size()) + table_text(rows, "lllrrlr");
 }
 
 void add_tensors(Json& json, const Checkpoint& checkpoint) {

@@ -24,7 +24,12 @@ void ModelFlags::declare_model(std::vector<Argument>& arguments) {
             {{"--graph", value, "FILE.json", "A description of the checkpoint's layers"},
              {"--arch", value, "NAME", "The architecture of a bare state dict"},
              {"--weights-key", value, "KEY", "Which set of weights, such as state_dict_ema"},
-             {"--input-shape", repeated, "1x3x224x224", "Repeat it for each input"}});
+             {"--input-shape", repeated, "1x3x224x224", "Repeat it for each input"},
+             {"--rounding",
+              value,
+              "",
+              "How a quantized model rescales, in place of its own way",
+              {"double", "double-up", "single", "float32", "float64"}}});
   add_group(arguments, "A file with no header",
             {{"--raw", value, "TYPE", "Bare numbers, such as float32 or float64"},
              {"--layout", value, "weight:2x2,bias:2", "The tensors in a --raw file"},
@@ -35,8 +40,13 @@ void ModelFlags::declare_running(std::vector<Argument>& arguments) {
   const Passed value{&flags_};
   add_group(arguments, "Running",
             {{"--backend", value, "", "float32 (the default) or float64", {"fast", "reference"}},
-             {"--threads", value, "N", "1 by default; 0 is one for each core"},
              {"--isa", value, "NAME", "An instruction set in place of the best, such as avx2"}});
+  declare_threads(arguments);
+}
+
+void ModelFlags::declare_threads(std::vector<Argument>& arguments) {
+  add_group(arguments, "Running",
+            {{"--threads", Passed{&flags_}, "N", "1 by default; 0 is one for each core"}});
 }
 
 void ModelFlags::declare_picture(std::vector<Argument>& arguments) {

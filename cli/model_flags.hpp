@@ -12,6 +12,8 @@ class ModelFlags {
   /// Declares the options for a model and for a file with no header.
   void declare_model(std::vector<Argument>& arguments);
   void declare_running(std::vector<Argument>& arguments);
+  /// Only the one of those that does not change a result.
+  void declare_threads(std::vector<Argument>& arguments);
   void declare_picture(std::vector<Argument>& arguments);
   void declare_labels(std::vector<Argument>& arguments);
 

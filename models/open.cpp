@@ -3,6 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "graph/quantized.hpp"
 #include "image/prepare.hpp"
 #include "loaders/load.hpp"
 #include "loaders/onnx.hpp"
@@ -132,6 +133,19 @@ Network with_options(Network network, const ModelImporter& importer, const Model
   return network;
 }
 
+Network with_chosen_rounding(Network network, RoundingMode mode) {
+  static_assert(int(RoundingMode::kFloat64) == int(Rescaling::kFloat64), "they share one order");
+  const auto rounded = [mode](Graph graph) {
+    if (!has_quantized_values(graph))
+      fail("{} is for a quantized model, and this one has no quantized layer", option::kRounding);
+    return with_rounding(std::move(graph), static_cast<Rescaling>(mode));
+  };
+  network.build = [rounded, own = network.build](const std::vector<Shape>& shapes) {
+    return rounded(own(shapes));
+  };
+  return network;
+}
+
 Network open_model_file(ModelFile file) {
   const ModelImporter& importer = importer_for(file);
   if (importer.whole_file && !file.options.weights_key.empty()) {
@@ -143,6 +157,8 @@ Network open_model_file(ModelFile file) {
   if (read_now) {  // Some tensors may lie in further files, as ONNX's external data does.
     for (const NamedTensor& entry : network.checkpoint) entry.tensor.bytes();
   }
+  if (file.options.rounding)
+    network = with_chosen_rounding(std::move(network), *file.options.rounding);
   return with_options(std::move(network), importer, file.options);
 }
 

@@ -278,6 +278,34 @@ void bind_model(nb::module_& module) {
           WithoutGil());
 }
 
+void bind_quantize(nb::module_& module) {
+  nb::class_<SignalToNoise>(module, "SignalToNoise")
+      .def_ro("name", &SignalToNoise::name)
+      .def_ro("decibels", &SignalToNoise::decibels);
+  nb::class_<QuantizeReport>(module, "QuantizeReport")
+      .def_ro("files", &QuantizeReport::files)
+      .def_ro("samples", &QuantizeReport::samples)
+      .def_ro("outputs", &QuantizeReport::outputs)
+      .def_ro("layers", &QuantizeReport::layers)
+      .def_ro("float_layers", &QuantizeReport::float_layers)
+      .def_ro("poor", &QuantizeReport::poor)
+      .def_ro("keep_float", &QuantizeReport::keep_float)
+      .def_prop_ro("notes", [](const QuantizeReport& self) { return for_python(self.notes); });
+  module.def(
+      "quantize",
+      [](const Model& model, const std::vector<CalibrationData>& data, const Path& output,
+         const Keywords& keywords) {
+        auto options = options_of<QuantizeOptions>(keywords);
+        // Calibration may take minutes, so Ctrl-C must reach it.
+        options.progress = [](std::string_view, size_t, size_t) {
+          const nb::gil_scoped_acquire held;
+          if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        };
+        return quantize(model, data, output, options);
+      },
+      WithoutGil());
+}
+
 void bind_verify(nb::module_& module) {
   nb::class_<LayerResult>(module, "LayerResult")
       .def_ro("name", &LayerResult::name)
@@ -327,5 +355,6 @@ NB_MODULE(_native, module) {
   refcnn::bind_results(module);
   refcnn::bind_model(module);
   refcnn::bind_files(module);
+  refcnn::bind_quantize(module);
   refcnn::bind_verify(module);
 }

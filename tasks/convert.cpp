@@ -7,6 +7,7 @@
 #include "api/values.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "core/text.hpp"
 #include "loaders/file_log.hpp"
 #include "loaders/save.hpp"
 #include "models/description/description.hpp"
@@ -52,26 +53,6 @@ AnyFile open_any(const fs::path& path, const ModelOptions& options) {
     return {tensors ? std::move(*tensors) : in_file(path_text(path), load), std::nullopt,
             error.cause()};
   }
-}
-
-bool matches_glob(std::string_view glob, std::string_view name) {
-  size_t g = 0;
-  size_t star = glob.npos;
-  for (size_t n = 0, resume = 0; n < name.size();) {
-    if (g < glob.size() && glob[g] == '*') {
-      star = g++;
-      resume = n;
-    } else if (g < glob.size() && (glob[g] == '?' || glob[g] == name[n])) {
-      ++g;
-      ++n;
-    } else if (star != glob.npos) {
-      g = star + 1;
-      n = ++resume;
-    } else {
-      return false;
-    }
-  }
-  return glob.find_first_not_of('*', g) == glob.npos;
 }
 
 Checkpoint chosen_tensors(const Checkpoint& all, const ConvertOptions& options,
@@ -133,6 +114,10 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
     return written;
   }
 
+  if (model_options.rounding) {
+    fail("{} is stored in a quantized model's graph, but only tensors would be written",
+         option::kRounding);
+  }
   require_writable({output}, log.files());
   Narrowing narrowing(options.dtype, format == "raw");
   const Checkpoint tensors =

@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "loaders/file.hpp"
 #include "loaders/pictures.hpp"
+#include "tasks/input_files.hpp"
 
 namespace refcnn {
 namespace {
@@ -49,6 +50,13 @@ std::vector<InputData> inputs_by_name(const Checkpoint& file,
 
 std::vector<InputData> load_inputs(const Model& model,
                                    const std::vector<std::filesystem::path>& files) {
+  return read_inputs(model, files,
+                     [](const std::filesystem::path& path) { return read_file(path); });
+}
+
+std::vector<InputData> read_inputs(const Model& model,
+                                   const std::vector<std::filesystem::path>& files,
+                                   const std::function<Bytes(const std::filesystem::path&)>& open) {
   const std::vector<TensorInfo>& wanted = model.inputs();
   const bool one_each = files.size() == wanted.size();
   if (!one_each && files.size() != 1) {
@@ -57,7 +65,7 @@ std::vector<InputData> load_inputs(const Model& model,
   std::vector<InputData> inputs;
   for (const std::filesystem::path& path : files) {
     in_file(path_text(path), [&] {
-      const Bytes content = read_file(path);
+      const Bytes content = open(path);
       if (is_picture(content)) {
         if (!one_each) fail("the model has {} inputs: give a file for each", wanted.size());
         inputs.emplace_back(load_image(content, model.options().image_load));

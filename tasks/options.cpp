@@ -145,12 +145,17 @@ void set_option(ModelOptions& options, const TextOption& option) {
   const auto backend = [&](OptionValue text) {
     options.backend = parse_choice<Backend>(text, {"fast", "reference"});
   };
+  const auto rounding = [&](OptionValue text) {
+    options.rounding =
+        parse_choice<RoundingMode>(text, {"double", "double-up", "single", "float32", "float64"});
+  };
   Setters setters = {
       {"graph", [&](OptionValue text) { options.graph = path_from_text(text); }},
       {"arch", [&](OptionValue text) { options.architecture = text; }},
       {"weights-key", [&](OptionValue text) { options.weights_key = text; }},
       {"input-shape", [&](OptionValue text) { options.input_shapes.push_back(parse_sizes(text)); }},
       {"backend", backend},
+      {"rounding", rounding},
       {"threads", [&](OptionValue text) { options.threads = parse_count(text); }},
       {"isa", [&](OptionValue text) { options.isa = text; }},
       {"labels", [&](OptionValue text) { options.labels = load_labels(path_from_text(text)); }},
@@ -184,6 +189,12 @@ void set_option(CSourceOptions& options, const TextOption& option) {
 void set_option(BenchmarkOptions& options, const TextOption& option) {
   apply_setter({{"runs", [&](OptionValue text) { options.runs = parse_count(text); }},
                 {"profile", [&](OptionValue text) { options.profile = parse_switch(text); }}},
+               option);
+}
+
+void set_option(QuantizeOptions& options, const TextOption& option) {
+  apply_setter({{"integer-io", [&](OptionValue text) { options.integer_io = parse_switch(text); }},
+                {"keep-float", [&](OptionValue text) { options.keep_float.push_back(text); }}},
                option);
 }
 

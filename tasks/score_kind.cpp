@@ -35,6 +35,12 @@ ScoreKind score_kind_of(const Op& op, const std::vector<ScoreKind>& inputs) {
     const std::vector<double> values = constant->value.tensor.to_vector<double>();
     return std::ranges::all_of(values, [](double x) { return x >= 0; }) ? kWeights : kLogits;
   }
+  if (const auto* table = std::get_if<Lookup>(&op); table != nullptr && table->requantize) {
+    // A quantized sigmoid is known by its results' range, which is 0 to 1.
+    const Requantization& output = *table->requantize;
+    const Quantization unit{1.0F / 256, std::int32_t(integer_range(output.dtype).first)};
+    return output.quantization == unit ? kProbabilities : kLogits;
+  }
   if (name == "softmax" || name == "sigmoid" || name == "hardsigmoid") return kProbabilities;
   if (name == "log_softmax" || (name == "log" && all(kProbabilities))) return kLogProbabilities;
   if (all(kLogProbabilities) && name == "exp") return kProbabilities;

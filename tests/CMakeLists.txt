@@ -25,7 +25,7 @@ endforeach()
 add_executable(test_c_interface api/c_interface_test.c)
 target_link_libraries(test_c_interface PRIVATE refcnn::refcnn $<$<BOOL:${UNIX}>:m>)
 set_target_properties(test_c_interface PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-add_test(NAME c_interface COMMAND test_c_interface
+add_test(NAME c_interface COMMAND test_c_interface ${CMAKE_CURRENT_BINARY_DIR}/int8.safetensors
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/samples/fashion-mnist)
 
 add_executable(soak EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/soak.cpp)

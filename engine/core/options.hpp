@@ -28,6 +28,9 @@ constexpr std::string_view kPartial = "VerifyOptions::partial";
 constexpr std::string_view kConvertDType = "ConvertOptions::dtype";
 constexpr std::string_view kConvertFormat = "ConvertOptions::format";
 constexpr std::string_view kOnly = "ConvertOptions::only";
+constexpr std::string_view kRounding = "ModelOptions::rounding";
+constexpr std::string_view kKeepFloat = "QuantizeOptions::keep_float";
+constexpr std::string_view kIntegerIo = "QuantizeOptions::integer_io";
 constexpr std::string_view kRuns = "BenchmarkOptions::runs";
 constexpr std::string_view kProfile = "BenchmarkOptions::profile";
 }  // namespace option

@@ -85,6 +85,26 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& ca
   return nearest != nullptr ? fmt::format("; did you mean '{}'?", *nearest) : "";
 }
 
+bool matches_glob(std::string_view glob, std::string_view name) {
+  size_t g = 0;
+  size_t star = glob.npos;
+  for (size_t n = 0, resume = 0; n < name.size();) {
+    if (g < glob.size() && glob[g] == '*') {
+      star = g++;
+      resume = n;
+    } else if (g < glob.size() && (glob[g] == '?' || glob[g] == name[n])) {
+      ++g;
+      ++n;
+    } else if (star != glob.npos) {
+      g = star + 1;
+      n = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*', g) == glob.npos;
+}
+
 std::string listed(const std::vector<std::string>& items, std::size_t most) {
   std::string text;
   for (std::size_t i = 0; i < std::min(items.size(), most); ++i) {

@@ -17,6 +17,9 @@ std::string unescaped_bytes(std::string_view text, std::string_view marker);
 /// "; did you mean 'x'?" for the candidate nearest to `name`, or nothing where none is near.
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
 
+/// In `glob`, `*` is any text and `?` is one character.
+bool matches_glob(std::string_view glob, std::string_view name);
+
 /// "a, b, c", or "a, b and 7 more" where there are over `most`.
 std::string listed(const std::vector<std::string>& items, std::size_t most = 8);
 

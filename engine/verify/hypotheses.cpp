@@ -59,7 +59,12 @@ std::vector<Candidate> candidates_for(const Replay& replay, const Segment& segme
   // At an input the choices are the causes. Elsewhere they are the op kinds, for one cause.
   std::map<std::string, std::map<std::string, Choice>> families;
   std::vector<Candidate> singles;
+  const bool is_quantized = std::ranges::any_of(segment, [&](NodeId id) {
+    return replay.graph().nodes[id].element.quantization.has_value();
+  });
   for (const Mistake& mistake : catalogue()) {
+    // Any slight change flips a few integers by a step, so it could fit another fault by chance.
+    if (is_quantized && mistake.largest_effect < 1) continue;
     std::map<std::string, Hypothesis> by_kind;
     for (const NodeId id : segment) {
       const Edit edit{id, &mistake, mistake.guess};

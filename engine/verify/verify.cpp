@@ -200,6 +200,11 @@ class Verifier {
     std::string text =
         describe_pattern(channels_first(expected, node), channels_first(*actual, node),
                          channels_first(tolerance, node));
+    if (node.element.quantization && difference(expected, *actual).max == 1) {
+      // Single steps fit an offset or a factor by chance, so only their places are told.
+      text = text.substr(0, std::min(text.find(". "), text.size() - 1)) +
+             ". None is off by more than one step.";
+    }
     if (const auto given = inputs_.find(id); given != inputs_.end() && given->second.picture) {
       const double steps = difference(expected, *actual).max / pixel_step(given->second);
       if (steps < 4.5) {

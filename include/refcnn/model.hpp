@@ -19,6 +19,20 @@ enum class Backend {
   kReference,
 };
 
+/// How a quantized layer multiplies its integer sums by a real factor.
+enum class RoundingMode {
+  /// As TFLite Micro and CMSIS-NN.
+  kDouble,
+  /// As LiteRT's optimized kernels on x86.
+  kDoubleUp,
+  /// As builds with TFLITE_SINGLE_ROUNDING.
+  kSingle,
+  /// As XNNPACK and ONNX Runtime.
+  kFloat32,
+  /// As the dense layers of LiteRT's reference from 1.3 on.
+  kFloat64,
+};
+
 struct ModelOptions {
   /// A description to run the checkpoint with.
   std::filesystem::path graph;
@@ -44,6 +58,8 @@ struct ModelOptions {
   ImageLoadOptions image_load;
   /// The files that these options were read from, such as the labels'. No output replaces them.
   std::vector<std::filesystem::path> source_files;
+  /// For every quantized layer, in place of the model's own. An error for a model that has none.
+  std::optional<RoundingMode> rounding;
 };
 
 struct TensorInfo {

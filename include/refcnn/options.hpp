@@ -3,6 +3,7 @@
 
 #include "refcnn/benchmark.hpp"
 #include "refcnn/convert.hpp"
+#include "refcnn/quantize.hpp"
 
 namespace refcnn {
 
@@ -18,6 +19,7 @@ REFCNN_API void set_option(ModelOptions& options, const TextOption& option);
 REFCNN_API void set_option(LoadOptions& options, const TextOption& option);
 REFCNN_API void set_option(ConvertOptions& options, const TextOption& option);
 REFCNN_API void set_option(CSourceOptions& options, const TextOption& option);
+REFCNN_API void set_option(QuantizeOptions& options, const TextOption& option);
 REFCNN_API void set_option(BenchmarkOptions& options, const TextOption& option);
 
 /// The value of the "layout" option, such as "weight:2x2,bias:2". A byte of a name that would

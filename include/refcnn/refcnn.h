@@ -216,6 +216,23 @@ REFCNN_API refcnn_status refcnn_model_save(const refcnn_model* model, const char
 REFCNN_API refcnn_status refcnn_model_emit_c(const refcnn_model* model, const char* folder,
                                              const char* const* options);
 
+typedef struct refcnn_quantized {
+  /* The signal-to-noise ratio of the worst output. */
+  double decibels;
+  /* 1 where the model has lost too much to be used unchecked; the last notes say what to do. */
+  int poor;
+  /* The whole report, as `refcnn quantize --json` prints it. */
+  const char* json;
+} refcnn_quantized;
+
+/* As `refcnn quantize`. It calibrates on `samples`, which has an array of any number of samples for
+ * each input, and on each picture, folder or tensor file that the option "input" names. The other
+ * options are integer-io and keep-float. The result lives until this thread's next. */
+REFCNN_API refcnn_status refcnn_model_quantize(const refcnn_model* model,
+                                               const refcnn_array* samples, size_t input_count,
+                                               const char* path, const char* const* options,
+                                               const refcnn_quantized** result);
+
 typedef struct refcnn_step_time {
   const char* name;
   const char* kernel;

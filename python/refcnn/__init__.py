@@ -5,6 +5,7 @@ from ._files import convert, load, save
 from ._model import Model
 from ._native import Error
 from ._native import version as __version__
+from ._quantize import Quantized, quantize
 from ._results import CSource, ElementType, Guess, LayerInfo, StepTime, Timing, Written
 from ._verify import Finding, Layer, Report, verify
 
@@ -17,6 +18,7 @@ __all__ = [
     "Layer",
     "LayerInfo",
     "Model",
+    "Quantized",
     "Report",
     "StepTime",
     "Timing",
@@ -25,6 +27,7 @@ __all__ = [
     "convert",
     "export",
     "load",
+    "quantize",
     "save",
     "verify",
 ]

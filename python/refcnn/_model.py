@@ -58,6 +58,7 @@ class Model:
         backend: Literal["fast", "reference"] = "fast",
         threads: int = 1,
         isa: str | None = None,
+        rounding: Literal["double", "double-up", "single", "float32", "float64"] | None = None,
         resize: int | Sequence[int] | None = None,
         crop: int | Sequence[int] | None = None,
         interpolation: Literal["nearest", "bilinear", "bicubic"] | None = None,
@@ -70,7 +71,7 @@ class Model:
     ) -> None:
         given: dict[str, Any] = dict(graph=graph, arch=arch, weights_key=weights_key)
         given.update(input_shapes=input_shapes, labels=labels, raw=raw, layout=layout)
-        given.update(format=format, backend=backend, threads=threads, isa=isa)
+        given.update(format=format, backend=backend, threads=threads, isa=isa, rounding=rounding)
         given.update(resize=resize, crop=crop, interpolation=interpolation, bgr=bgr)
         given.update(scale=scale, mean=mean, mean_file=mean_file, std=std, exif=exif)
         self._load(source, {name: value for name, value in given.items() if value is not None})

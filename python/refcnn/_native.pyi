@@ -91,6 +91,20 @@ class Model:
     def emit_c(self, folder: Path, options: _Options, /) -> CSource: ...
     def benchmark(self, runs: int, profile: bool, /) -> Benchmark: ...
 
+class SignalToNoise:
+    name: str
+    decibels: float
+
+class QuantizeReport:
+    files: list[Path]
+    samples: int
+    outputs: list[SignalToNoise]
+    layers: list[SignalToNoise]
+    float_layers: list[str]
+    poor: bool
+    keep_float: list[str]
+    notes: list[str]
+
 class LayerResult:
     name: str
     ok: bool
@@ -120,6 +134,9 @@ def save(path: Path, tensors: _NamedTensors, format: str, /) -> None: ...
 def convert(path: Path, output: Path, options: _Options, model: ModelOptions, /) -> Written: ...
 def layout_text(layout: list[tuple[str, list[int]]], /) -> str: ...
 def pt2_layer_names(content: bytes, /) -> dict[str, str]: ...
+def quantize(
+    model: Model, data: list[Path | list[Tensor | Image]], output: Path, options: _Options, /
+) -> QuantizeReport: ...
 def verify(
     model: Model, trace: Path | _NamedTensors, inputs: list[Tensor | Image], partial: bool, /
 ) -> Report: ...

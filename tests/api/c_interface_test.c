@@ -189,7 +189,27 @@ static void test_verify(void) {
   refcnn_model_close(model);
 }
 
-int main(void) {
+static void test_quantize(const char* path) {
+  const char* graph[] = {"graph", "model.json", NULL};
+  const char* options[] = {"input", "pictures", "integer-io", "true", NULL};
+  const char* single[] = {"rounding", "single", NULL};
+  static float pixels[2 * 28 * 28];
+  const refcnn_array samples = {REFCNN_FLOAT32, pixels, sizeof pixels / sizeof *pixels};
+  const refcnn_quantized* result = NULL;
+  refcnn_model* model = NULL;
+  CHECK_OK(refcnn_model_open("model.pth", graph, &model));
+  CHECK_OK(refcnn_model_quantize(model, &samples, 1, path, options, &result));
+  CHECK(result != NULL && !result->poor && result->decibels > 30);
+  CHECK(result != NULL && strstr(result->json, "\"samples\": 6") != NULL);
+  refcnn_model_close(model);
+  CHECK_OK(refcnn_model_open(path, single, &model));
+  refcnn_model_close(model);
+  CHECK(remove(path) == 0);
+}
+
+/* The argument is a path at which a model may be written. */
+int main(int argc, char** argv) {
+  if (argc > 1) test_quantize(argv[1]);
   test_checkpoint();
   test_pictures();
   test_memory();

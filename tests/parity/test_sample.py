@@ -34,3 +34,23 @@ def test_every_test_picture_gets_pytorchs_prediction(refcnn, tmp_path):
     assert np.abs(scores - expected).max() < 1e-5 * np.abs(expected).max()
     assert np.array_equal(scores.argmax(1), expected.argmax(1))
     assert (scores.argmax(1) == labels.numpy()).mean() >= 0.91
+
+
+def test_quantizing_loses_at_most_three_tenths_of_a_point(refcnn, tmp_path):
+    train = training_script()
+    pixels, labels = train.read_split(train.DATA, "t10k")
+    np.save(tmp_path / "test.npy", train.normalized(pixels).numpy())
+    seen = train.read_split(train.DATA, "train")[0][:500]
+    np.save(tmp_path / "seen.npy", train.normalized(seen).numpy())
+    model, small = (
+        (SAMPLE / "model.pth", "--graph", SAMPLE / "model.json"),
+        tmp_path / "q.safetensors",
+    )
+    refcnn("quantize", *model, tmp_path / "seen.npy", "-o", small)
+
+    def right_answers(*args):
+        return (refcnn.outputs(*args, tmp_path / "test.npy")[0].argmax(1) == labels.numpy()).sum()
+
+    before, after = right_answers(*model), right_answers(small)
+    assert before >= 9100
+    assert after >= before - 30

@@ -261,3 +261,21 @@ def test_the_dask_sample_scores_a_folder(tmp_path):
     rows = list(csv.DictReader(printed.splitlines()))
     assert [row["label"] for row in rows] == ["Ankle boot", "Bag", "", "Sneaker", "Trouser"]
     assert "cut.png" in rows[2]["error"]
+
+
+def test_a_quantized_model_stands_in_for_the_original(tmp_path):
+    model, path = sample_model(), tmp_path / "small.safetensors"
+    x = model.prepare(SNEAKER)
+    report = refcnn.quantize(
+        model, SAMPLE / "pictures", x, {"input": x}, output=path, keep_float=["fc"]
+    )
+    assert (report.samples, report.poor, report.float_layers) == (6, False, ["fc"])
+    assert report.outputs["output"] > 30
+    small = refcnn.Model(path, rounding="single")
+    assert small.classify(SNEAKER)[0][0].label == "Sneaker"
+    assert np.array_equal(pickle.loads(pickle.dumps(small))(x), small(x))
+
+    refcnn.quantize(model, SAMPLE / "pictures", output=path, integer_io=True)
+    assert refcnn.Model(path)(x).dtype == np.int8
+    with pytest.raises(refcnn.Error, match="rounding= is for a quantized model"):
+        sample_model(rounding="single")
