@@ -161,6 +161,9 @@ Network quantize_network(const Network& source, const Calibration& calibration,
             ? fmt::format("Leave out {}", option::kIntegerIo)
             : fmt::format("Pass the layers that cost most to {}, starting with {}",
                           option::kKeepFloat, report.keep_float.front())));
+    if (recipe.integer_io && !report.keep_float.empty()) {
+      report.notes.back() += fmt::format(", or leave out {}", option::kIntegerIo);
+    }
   }
   warn_of_joined_outputs(folded, recipe, report);
   return integer_network(source, folded_at, folded, std::move(corrected));

@@ -26,7 +26,7 @@ class Varied(nn.Module):
         y = torch.cat([self.up(F.max_pool2d(y, 2)), y], 1)
         y = F.pad(self.instance_norm(self.norm(y).relu()), (1, 1, 1, 1))
         y = self.head(F.interpolate(y, scale_factor=2.0))
-        return y, y.mean((2, 3)).softmax(1)
+        return y, (y.mean((2, 3)) * 8).softmax(1)
 
 
 def decibels(got, want):
