@@ -1,6 +1,8 @@
 // What the import layer promises to every importer.
 #include "models/import/algebra.hpp"
 
+#include <cmath>
+
 #include "helpers.hpp"
 
 namespace refcnn::test {
