@@ -26,6 +26,12 @@ void refuse_octal(const Token& token) {
   }
 }
 
+void refuse_directive(const Token& open, const Token& next) {
+  if (open.is('{') && next.follows_directive) {
+    fail("an #if or #include inside an array decides its values: run the file through 'cc -E -P'");
+  }
+}
+
 /// Watches the separators of one list for signs of decimal commas.
 class Separators {
  public:
@@ -89,10 +95,13 @@ class ArrayReader {
     const Token open = in_.take();
     Separators separators;
     int64_t length = 0;
-    for (bool comma = false; !accept_close(in_, open); comma = in_.accept(',')) {
+    for (bool comma = false;; comma = in_.accept(',')) {
+      refuse_directive(open, in_.peek());
+      if (accept_close(in_, open)) break;
       if (open.is('{')) refuse_octal(in_.peek());
       if (length++ > 0) separators.see(comma, in_.peek());
       item(depth + 1);
+      refuse_directive(open, in_.peek());
     }
     separators.check();
     if (shape_[depth] >= 0 && shape_[depth] != length) {

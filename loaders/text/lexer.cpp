@@ -26,6 +26,15 @@ Kind kind_of(char letter) {
   }
 }
 
+/// Whether the line tells C's preprocessor to add or leave out text.
+bool is_directive(std::string_view line) {
+  if (!line.starts_with('#')) return false;
+  line.remove_prefix(std::min(line.find_first_not_of(" \t", 1), line.size()));
+  const std::string_view word = line.substr(0, line.find_first_of(" \t(!<\""));
+  return word == "if" || word == "ifdef" || word == "ifndef" || word == "else" || word == "elif" ||
+         word == "include";
+}
+
 }  // namespace
 
 Lexer::Lexer(std::string_view text) : rest_(text) {
@@ -38,6 +47,7 @@ void Lexer::skip_space() {
     size_t length = 1;
     if (rest_[0] == '#' || rest_.starts_with("//")) {
       length = std::min(rest_.find_first_of("\r\n"), rest_.size());
+      token_.follows_directive |= is_directive(rest_.substr(0, length));
     } else if (rest_.starts_with("/*")) {
       length = std::min(rest_.find("*/", 2), rest_.size() - 2) + 2;
     } else if (rest_[0] == '\n' || rest_[0] == '\r') {

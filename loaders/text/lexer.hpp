@@ -17,6 +17,8 @@ struct Token {
   /// Whether space comes before it, and whether it is the first of its line.
   bool spaced = false;
   bool starts_line = false;
+  /// Whether a line such as `#if` or `#include` was dropped just before it.
+  bool follows_directive = false;
 
   bool is(char symbol) const { return text.size() == 1 && text[0] == symbol; }
 };
