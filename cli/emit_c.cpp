@@ -18,8 +18,11 @@ ExitStatus emit(const EmitFlags& flags) {
   for (const std::filesystem::path& file : emitted.files) print(printable(path_text(file)) + "\n");
   print(fmt::format(
       "flash: {} bytes of constants, and the code\n"
-      "RAM: {} bytes of workspace, and your inputs and outputs\n",
-      with_separators(emitted.constant_bytes), with_separators(emitted.workspace_bytes)));
+      "RAM: {} bytes of workspace{}, and your inputs and outputs\n"
+      "stack: about {} bytes on a 32-bit processor\n",
+      with_separators(emitted.constant_bytes), with_separators(emitted.workspace_bytes),
+      emitted.peak_layer.empty() ? "" : " (fullest at " + printable(emitted.peak_layer) + ")",
+      with_separators(emitted.stack_bytes)));
   return kDone;
 }
 

@@ -11,7 +11,8 @@ function(refcnn_text_function result name)
   set(${result} "std::string_view ${name}() {\n  return ${text};\n}\n" PARENT_SCOPE)
 endfunction()
 
-set(c_kernels rows.c activations.c convolution.c integers.c)
+set(c_kernels dsp.h rescale.h geometry.h products.c depthwise.c stored.c
+              rows.c activations.c convolution.c integers.c)
 list(TRANSFORM c_kernels PREPEND engine/emit/c/)
 refcnn_text_function(kernel_sources kernel_sources ${c_kernels})
 refcnn_text_function(trace_header trace_header include/refcnn/refcnn_trace.h)

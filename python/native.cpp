@@ -161,7 +161,9 @@ void bind_results(nb::module_& module) {
   nb::class_<CSource>(module, "CSource")
       .def_ro("files", &CSource::files)
       .def_ro("constant_bytes", &CSource::constant_bytes)
-      .def_ro("workspace_bytes", &CSource::workspace_bytes);
+      .def_ro("workspace_bytes", &CSource::workspace_bytes)
+      .def_ro("stack_bytes", &CSource::stack_bytes)
+      .def_prop_ro("peak_layer", [](const CSource& self) { return printable(self.peak_layer); });
   nb::class_<StepTime>(module, "StepTime")
       .def_ro("name", &StepTime::name)
       .def_ro("kernel", &StepTime::kernel)

@@ -20,7 +20,9 @@ CSource write_c_source(const Model& model, const std::filesystem::path& folder,
   std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot make the folder: " + error.message(), path_text(folder));
   CSource source{.constant_bytes = emitted.constant_bytes,
-                 .workspace_bytes = emitted.workspace_bytes};
+                 .workspace_bytes = emitted.workspace_bytes,
+                 .stack_bytes = emitted.stack_bytes,
+                 .peak_layer = emitted.peak_layer};
   for (const EmittedFile& file : emitted.files) source.files.push_back(folder / file.name);
   require_writable(source.files, model.files());
   FileSet files;

@@ -37,6 +37,11 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+std::string upper_case(std::string text) {
+  for (char& letter : text) letter = letter >= 'a' && letter <= 'z' ? char(letter - 32) : letter;
+  return text;
+}
+
 std::string literal(double value, DType dtype) {
   const bool single = dtype == DType::kFloat32;
   const double rounded = single ? static_cast<float>(value) : value;
@@ -53,6 +58,8 @@ std::string integer_literal(std::int64_t value) {
   return value == std::numeric_limits<std::int64_t>::min() ? "INT64_MIN" : std::to_string(value);
 }
 
+const char* real_type(DType dtype) { return dtype == DType::kFloat32 ? "float" : "double"; }
+
 std::string c_type(DType dtype) {
   if (dtype == DType::kFloat32) return "real";
   return fmt::format("{}_t", dtype == DType::kBool ? "uint8" : dtype_name(dtype));
@@ -63,6 +70,14 @@ std::string array_definition(std::string_view type, std::string_view name,
   return wrapped(fmt::format("static const {} {}[{}] = {{\n    ", type, name, items.size()), items,
                  4) +
          "};\n";
+}
+
+std::string aligned_definition(std::string_view type, std::string_view name,
+                               const std::vector<std::string>& items) {
+  const std::string head =
+      fmt::format("static const union {{ {} values[{}]; int32_t word; }} {} = {{{{\n    ", type,
+                  items.size(), name);
+  return wrapped(head, items, 4) + "}};\n";
 }
 
 std::string call_text(std::string_view function, const std::vector<std::string>& arguments) {

@@ -26,6 +26,9 @@ struct EmittedC {
   std::vector<EmittedFile> files;
   int64_t constant_bytes;
   int64_t workspace_bytes;
+  /// An estimate for a 32-bit processor and an optimizing compiler.
+  int64_t stack_bytes;
+  std::string peak_layer;
 };
 
 EmittedC emit_c(const Graph& graph, const EmitOptions& options = {});

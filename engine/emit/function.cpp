@@ -3,28 +3,91 @@
 #include <map>
 
 #include "core/format.hpp"
-#include "emit/layers.hpp"
+#include "emit/band_loop.hpp"
+#include "emit/quantized_layers.hpp"
 #include "emit/tensors.hpp"
+#include "graph/quantized.hpp"
 
 namespace refcnn::emit {
 namespace {
 
-std::string summary(const Graph& graph, const FusedLayer& layer) {
-  const Node& head = graph.nodes[layer.head];
-  const std::string text =
-      fmt::format("{}: {}, {}", head.name, op_name(head.op), shape_text(head.shape));
-  return layer.last == layer.head ? text : text + ", fused up to " + graph.nodes[layer.last].name;
-}
+class FunctionWriter {
+ public:
+  FunctionWriter(const Graph& graph, DType dtype, const std::string& trace_macro)
+      : graph_(graph),
+        writer_(dtype),
+        tracing_(writer_, trace_macro),
+        values_(graph.nodes.size()) {}
 
-void trace(Writer& writer, const std::string& macro, const Node& node, const CTensor& value) {
-  writer.append(fmt::format("#ifdef {}\n", macro));
-  const Shape order = plain_order(value.shape.size());
-  const bool is_ready = value.lies_as(order) && value.is_real();
-  const CTensor plain = is_ready ? value : CTensor{"trace_buffer", value.shape, order};
-  if (!is_ready) copy(writer, plain, value);
-  writer.append(fmt::format("  REFCNN_TRACE(\"{}\", {}, {});\n#endif\n", escaped(node.name),
-                            writer.use(plain), plain.size()));
-}
+  Writer::Code write() {
+    const std::vector<CTensor> parameters = parameters_of(graph_);
+    auto parameter = parameters.begin();
+    for (const NodeId id : graph_.inputs) {
+      values_[id] = *parameter++;
+      if (readers_[id] == 0) writer_.append(fmt::format("  (void){};\n", values_[id].pointer));
+      tracing_.dump(graph_.nodes[id].name, values_[id]);
+    }
+    const std::vector<FusedLayer> layers = fuse(graph_);
+    const std::map<NodeId, Band> bands = plan_bands(graph_, layers);
+    for (size_t i = 0; i < layers.size();) {
+      const auto band = bands.find(layers[i].head);
+      band != bands.end() ? write_in_turns(band->second) : write_alone(layers[i]);
+      i += band != bands.end() ? band->second.size() : 1;
+    }
+    // A float model's caller may give one array as its input and its output.
+    const bool writes_directly = has_quantized_values(graph_);
+    for (const GraphOutput& output : graph_.outputs) {
+      const CTensor &to = *parameter++, &value = values_[output.node];
+      if (writes_directly && writer_.write_directly(value, to)) continue;
+      writer_.begin(output.name, "The output " + output.name);
+      copy(writer_, to, value);
+    }
+    Writer::Code code = writer_.finish();
+    code.body.insert(0, tracing_.definitions());
+    return code;
+  }
+
+ private:
+  void write_alone(const FusedLayer& layer) {
+    const Node &node = graph_.nodes[layer.head], &last = graph_.nodes[layer.last];
+    if (std::holds_alternative<Input>(node.op)) return;
+    writer_.begin(node.name,
+                  layer_summary(node) + (&last == &node ? "" : ", fused up to " + last.name));
+    std::vector<Operand> inputs;
+    for (const NodeId input : node.inputs) {
+      const CTensor& value = values_[input];
+      inputs.push_back({value, value.buffer >= 0 && reads_left_[value.buffer] == 1});
+    }
+    const std::optional<CTensor> quantized = write_quantized_layer(writer_, graph_, node, inputs);
+    const CTensor y = values_[layer.last] =
+        quantized ? *quantized : write_layer(writer_, node, layer, inputs);
+    if (layer.residual) {
+      combine(writer_, "add", y, y, values_[*layer.residual], y.shape);
+      --reads_left_[values_[*layer.residual].buffer];
+    }
+    activate(writer_, layer.activation, y, y);
+    count_reads(layer.head, layer.last);
+    if (!std::holds_alternative<Constant>(node.op)) tracing_.dump(last.name, y);
+  }
+
+  void write_in_turns(const Band& band) {
+    write_band(writer_, tracing_, graph_, band, values_);
+    for (const BandedLayer& layer : band) count_reads(layer.id, layer.id);
+  }
+
+  void count_reads(NodeId head, NodeId last) {
+    for (const NodeId input : graph_.nodes[head].inputs) --reads_left_[values_[input].buffer];
+    reads_left_[values_[last].buffer] += readers_[last];
+  }
+
+  const Graph& graph_;
+  const std::vector<int> readers_ = graph_.reader_counts();
+  Writer writer_;
+  Tracing tracing_;
+  std::vector<CTensor> values_;
+  /// Reshapes and permutations share their input's buffer, so reads are counted for each buffer.
+  std::map<int, int> reads_left_;
+};
 
 }  // namespace
 
@@ -43,45 +106,7 @@ std::vector<CTensor> parameters_of(const Graph& graph) {
 }
 
 Writer::Code write_function(const Graph& graph, DType dtype, const std::string& trace_macro) {
-  Writer writer(dtype);
-  const std::vector<CTensor> parameters = parameters_of(graph);
-  const std::vector<int> readers = graph.reader_counts();
-  std::vector<CTensor> values(graph.nodes.size());
-  // Reshapes and permutations share their input's buffer, so reads are counted for each buffer.
-  std::map<int, int> reads_left;
-  for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    const NodeId id = graph.inputs[i];
-    values[id] = parameters[i];
-    if (readers[id] == 0) writer.append(fmt::format("  (void){};\n", values[id].pointer));
-    trace(writer, trace_macro, graph.nodes[id], values[id]);
-  }
-
-  for (const FusedLayer& layer : fuse(graph)) {
-    const Node& node = graph.nodes[layer.head];
-    if (std::holds_alternative<Input>(node.op)) continue;
-    writer.begin(node.name, summary(graph, layer));
-    std::vector<Operand> inputs;
-    for (const NodeId input : node.inputs) {
-      const CTensor& value = values[input];
-      inputs.push_back({value, value.buffer >= 0 && reads_left[value.buffer] == 1});
-    }
-    const CTensor y = values[layer.last] = write_layer(writer, node, layer, inputs);
-    for (const NodeId input : node.inputs) --reads_left[values[input].buffer];
-    if (layer.residual) {
-      combine(writer, "add", y, y, values[*layer.residual], y.shape);
-      --reads_left[values[*layer.residual].buffer];
-    }
-    activate(writer, layer.activation, y, y);
-    reads_left[y.buffer] += readers[layer.last];
-    if (!std::holds_alternative<Constant>(node.op))
-      trace(writer, trace_macro, graph.nodes[layer.last], y);
-  }
-
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    writer.begin(graph.outputs[i].name, "The output " + graph.outputs[i].name);
-    copy(writer, parameters[graph.inputs.size() + i], values[graph.outputs[i].node]);
-  }
-  return writer.finish();
+  return FunctionWriter(graph, dtype, trace_macro).write();
 }
 
 }  // namespace refcnn::emit

@@ -9,8 +9,7 @@ namespace refcnn::emit {
 /// The function's parameter for each input and output, in that order.
 std::vector<CTensor> parameters_of(const Graph& graph);
 
-/// `trace_macro` guards the statements that dump each layer through `trace_buffer`, which must hold
-/// the largest of them.
+/// `trace_macro` guards the statements that dump each layer.
 Writer::Code write_function(const Graph& graph, DType dtype, const std::string& trace_macro);
 
 }  // namespace refcnn::emit

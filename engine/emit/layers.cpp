@@ -23,16 +23,7 @@ struct LayerWriter {
     return arranged(writer, value, plain_order(value.shape.size()));
   }
 
-  /// Room for an elementwise result: over an operand that is spent, or else laid out like one.
-  CTensor elementwise_result() const {
-    Shape order = plain_order(rank());
-    for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
-      if (input->value.shape != node.shape) continue;
-      if (input->is_spent && input->value.dtype == node.element.dtype) return input->value;
-      order = input->value.order;
-    }
-    return writer.allocate(node.shape, order, node.element.dtype);
-  }
+  CTensor elementwise_result() const { return elementwise_room(writer, node, inputs); }
 
   CTensor by_formula(const Formula& formula) const {
     CTensor y = elementwise_result();
@@ -151,7 +142,7 @@ struct LayerWriter {
 
   CTensor operator()(const Input& /*op*/) const { fail("an input is given, not computed"); }
 
-  CTensor operator()(const Lookup& /*op*/) const { fail("a quantized layer cannot be emitted"); }
+  CTensor operator()(const Lookup& /*op*/) const { fail("a lookup is a quantized layer"); }
 
   CTensor operator()(const Constant& op) const {
     if (!node.element.is_real()) return writer.integer_constant("value", op.value.tensor);
@@ -336,6 +327,16 @@ struct LayerWriter {
 };
 
 }  // namespace
+
+CTensor elementwise_room(Writer& writer, const Node& node, const std::vector<Operand>& inputs) {
+  Shape order = plain_order(node.shape.size());
+  for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
+    if (input->value.shape != node.shape) continue;
+    if (input->is_spent && input->value.dtype == node.element.dtype) return input->value;
+    order = input->value.order;
+  }
+  return writer.allocate(node.shape, order, node.element.dtype);
+}
 
 CTensor write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
                     const std::vector<Operand>& inputs) {

@@ -12,6 +12,9 @@ struct Operand {
   bool is_spent;
 };
 
+/// Room for an elementwise result: over an operand that is spent, or else laid out like one.
+CTensor elementwise_room(Writer& writer, const Node& node, const std::vector<Operand>& inputs);
+
 /// Writes the layer, but for its residual and its activation, and gives its result.
 CTensor write_layer(Writer& writer, const Node& node, const FusedLayer& layer,
                     const std::vector<Operand>& inputs);

@@ -44,7 +44,9 @@ void each_element(Writer& writer, const Place& to, const Formula& formula,
   }
   std::array<std::string, 3> x;
   for (size_t i = 0; i < operands.size(); ++i) x.at(i) = element_text(writer, operands[i], shape);
-  const std::string value = fmt::format(fmt::runtime(formula.text), x[0], x[1], x[2]);
+  std::string value;
+  for (const char letter : fmt::format(fmt::runtime(formula.text), x[0], x[1], x[2]))
+    value += letter == '\n' ? "\n    " + indent : std::string(1, letter);
   text += fmt::format("{}{} = {};\n", indent, element_text(writer, to, shape),
                       to.value.dtype == DType::kBool
                           ? fmt::format("({}) ? 1 : 0", value)

@@ -43,12 +43,38 @@ void Writer::begin(const std::string& layer, const std::string& comment) {
 }
 
 CTensor Writer::allocate(const Shape& shape, const Shape& order, DType dtype) {
-  CTensor value{identifiers_.make(layer_, "out"), shape, order, static_cast<int>(buffers_.size()),
-                dtype};
-  buffer_types_.push_back(dtype);
-  buffers_.push_back({value.size(), statement_, statement_});
+  return add_buffer("out", {.shape = shape, .order = order, .dtype = dtype});
+}
+
+CTensor Writer::scratch(int64_t words) {
+  return add_buffer("scratch", {.shape = {words}, .order = {0}, .dtype = DType::kInt32});
+}
+
+CTensor Writer::add_buffer(const std::string& role, CTensor value) {
+  value.pointer = identifiers_.make(layer_, role);
+  value.buffer = static_cast<int>(buffers_.size());
+  buffers_.push_back({value.size() * size_of(value.dtype), value.dtype, statement_, statement_});
   pieces_.push_back({value.buffer, value.pointer});
   return value;
+}
+
+void Writer::allow_overlap(const CTensor& y, const CTensor& x, int64_t lead) {
+  if (x.buffer >= 0) buffers_[y.buffer].leads[x.buffer] = lead;
+}
+
+bool Writer::write_directly(const CTensor& value, const CTensor& output) {
+  if (value.buffer < 0 || !value.lies_as(output.order)) return false;
+  buffers_[value.buffer].bytes = 0;
+  return outputs_.emplace(value.buffer, output.pointer).second;
+}
+
+int64_t Writer::size_of(DType dtype) const {
+  return static_cast<int64_t>(dtype_size(dtype == DType::kFloat32 ? dtype_ : dtype));
+}
+
+void Writer::add_constant(const Shape& shape, DType dtype, const std::string& definition) {
+  constants_ += fmt::format("\n/* {}: {} */\n{}", escaped(layer_), shape_text(shape), definition);
+  constant_bytes_ += element_count(shape) * static_cast<int64_t>(dtype_size(dtype));
 }
 
 CTensor Writer::constant(const std::string& role, const Shape& shape,
@@ -57,9 +83,7 @@ CTensor Writer::constant(const std::string& role, const Shape& shape,
   std::vector<std::string> items;
   items.reserve(values.size());
   for (const double item : values) items.push_back(number(item));
-  constants_ += fmt::format("\n/* {}: {} */\n", escaped(layer_), shape_text(shape)) +
-                array_definition("real", value.pointer, items);
-  constant_bytes_ += value.size() * static_cast<int64_t>(dtype_size(dtype_));
+  add_constant(shape, dtype_, array_definition("real", value.pointer, items));
   return value;
 }
 
@@ -68,9 +92,8 @@ CTensor Writer::integer_constant(const std::string& role, const Tensor& values) 
                 -1, values.dtype()};
   std::vector<std::string> items;
   for (const int64_t item : values.to_vector<int64_t>()) items.push_back(integer_literal(item));
-  constants_ += fmt::format("\n/* {}: {} */\n", escaped(layer_), shape_text(value.shape)) +
-                array_definition(c_type(value.dtype), value.pointer, items);
-  constant_bytes_ += std::ssize(values.bytes());
+  add_constant(value.shape, value.dtype,
+               array_definition(c_type(value.dtype), value.pointer, items));
   return value;
 }
 
@@ -80,6 +103,27 @@ std::string Writer::table(const std::string& role, const Shape& values) {
   for (const int64_t item : values) items.push_back(std::to_string(item));
   constants_ += "\n" + array_definition("long", name, items);
   constant_bytes_ += std::ssize(values) * int64_t{sizeof(long)};
+  return name;
+}
+
+std::string Writer::packed(const std::string& role, DType dtype, const Shape& values) {
+  const std::string name = identifiers_.make(layer_, role);
+  std::vector<std::string> items;
+  items.reserve(values.size());
+  for (const int64_t item : values) items.push_back(std::to_string(item));
+  const bool is_words = dtype == DType::kInt32;
+  add_constant({std::ssize(values)}, dtype,
+               (is_words ? array_definition : aligned_definition)(c_type(dtype), name, items));
+  return is_words ? name : name + ".values";
+}
+
+std::string Writer::floats(const std::string& role, DType dtype,
+                           const std::vector<double>& values) {
+  std::string name = identifiers_.make(layer_, role);
+  std::vector<std::string> items;
+  items.reserve(values.size());
+  for (const double item : values) items.push_back(literal(item, dtype));
+  add_constant({std::ssize(values)}, dtype, array_definition(real_type(dtype), name, items));
   return name;
 }
 
@@ -110,9 +154,39 @@ void Writer::call(const std::string& kernel, const std::vector<std::string>& arg
 }
 
 void Writer::statement(const std::string& text, const std::set<std::string>& kernels) {
-  kernels_.insert(kernels.begin(), kernels.end());
+  require(kernels);
   append(text);
+  end_statement();
+}
+
+void Writer::end_statement() {
+  if (depth_ > 0) return;
+  statement_layers_.push_back(layer_);
   ++statement_;
+}
+
+void Writer::append(const std::string& text) {
+  std::string& all = pieces_.back().text;
+  for (const char letter : text) {
+    if (letter == ' ' && (all.empty() || all.back() == '\n')) all.append(2 * depth_, ' ');
+    all += letter;
+  }
+}
+
+void Writer::require(const std::set<std::string>& kernels) {
+  kernels_.insert(kernels.begin(), kernels.end());
+}
+
+void Writer::open(const std::string& head, const std::set<std::string>& kernels) {
+  require(kernels);
+  append(fmt::format("  {} {{\n", head));
+  ++depth_;
+}
+
+void Writer::close() {
+  --depth_;
+  append("  }\n");
+  end_statement();
 }
 
 void Writer::each_row(const std::string& function, const std::string& y, const std::string& a,
@@ -131,37 +205,45 @@ void Writer::each_row(const std::string& function, const std::string& y, const s
   call("each_row", {"row_" + function, y, a, b, define_axes(axes)});
 }
 
-Writer::Code Writer::finish() {
-  // Each type has a part of the workspace to itself, because C lets a compiler assume that
-  // pointers to different types never meet.
-  Shape offsets(buffers_.size());
-  std::string body = buffers_.empty() ? "  (void)workspace;\n" : "";
-  const auto memory_of = [](DType type) {
-    return type == DType::kFloat32 ? "memory" : fmt::format("memory_{}", dtype_name(type));
-  };
-  int64_t bytes = 0;
-  for (const DType type : std::set(buffer_types_.begin(), buffer_types_.end())) {
-    std::vector<Lifetime> own = buffers_;
-    for (size_t i = 0; i < own.size(); ++i) own[i].size *= buffer_types_[i] == type ? 1 : 0;
-    const ArenaLayout layout = plan_arena(own);
-    for (size_t i = 0; i < own.size(); ++i) offsets[i] += own[i].size > 0 ? layout.offsets[i] : 0;
-    const auto size = static_cast<int64_t>(dtype_size(type == DType::kFloat32 ? dtype_ : type));
-    const int64_t first = ceil_div(bytes, size);
-    body += fmt::format("  {0} *const {1} = ({0} *)workspace{2};\n", c_type(type), memory_of(type),
-                        first > 0 ? fmt::format(" + {}", first) : "");
-    bytes = (first + layout.size) * size;
+// Nothing recurses, so the stack holds one kernel's arrays and a few frames of saved registers.
+int64_t Writer::stack_estimate() const {
+  constexpr int64_t kFrames = 384;
+  const int64_t real = size_of(DType::kFloat32);
+  const std::pair<const char*, int64_t> local_arrays[] = {
+      {"dense", 128 * real},       {"conv", 16 * real},          {"convolve", 272},
+      {"depthwise_3x3_int8", 292}, {"depthwise_3x3_uint8", 292}, {"depthwise_int8", 452},
+      {"depthwise_uint8", 452}};
+  int64_t most = 0;
+  for (const auto& [kernel, bytes] : local_arrays) {
+    if (kernels_.contains(kernel)) most = std::max(most, bytes);
   }
+  return kFrames + most;
+}
+
+Writer::Code Writer::finish() {
+  const int64_t real = size_of(DType::kFloat32);
+  const Workspace workspace = plan_workspace(buffers_, real);
+  std::string body = workspace.bytes == 0 ? "  (void)workspace;\n" : "";
   for (const Piece& piece : pieces_) {
     if (piece.buffer >= 0) {
-      const DType type = buffer_types_[piece.buffer];
-      body += fmt::format("  {} *const {} = {} + {};\n", c_type(type), piece.pointer,
-                          memory_of(type), offsets[piece.buffer]);
+      const DType dtype = buffers_[piece.buffer].dtype;
+      const auto output = outputs_.find(piece.buffer);
+      body += fmt::format("  {} *const {} = {};\n", c_type(dtype), piece.pointer,
+                          output != outputs_.end()
+                              ? output->second
+                              : fmt::format("({} *)workspace + {}", c_type(dtype),
+                                            workspace.offsets[piece.buffer] / size_of(dtype)));
     }
     body += piece.text;
   }
-  // Whole reals, so that an array of them can be the workspace.
-  bytes = round_up(std::max<int64_t>(bytes, 1), static_cast<int64_t>(dtype_size(dtype_)));
-  return {kernel_definitions(kernels_), std::move(constants_), body, constant_bytes_, bytes};
+  return {.kernels = kernel_definitions(kernels_),
+          .constants = std::move(constants_),
+          .body = body,
+          .constant_bytes = constant_bytes_,
+          // Whole reals, so that an array of them can be the workspace.
+          .workspace_bytes = round_up(std::max<int64_t>(workspace.bytes, 1), real),
+          .stack_bytes = stack_estimate(),
+          .peak_layer = workspace.bytes > 0 ? statement_layers_[workspace.fullest] : ""};
 }
 
 }  // namespace refcnn::emit

@@ -13,11 +13,11 @@ class Rewriter {
   Rewriter(const Graph& graph, DType precision) : nodes_(graph.nodes), precision_(precision) {}
 
   void rewrite(Node& node) const {
+    if (std::holds_alternative<Conv>(node.op)) absorb_padding(node);
     if (!node.element.is_real()) return;
     if (std::holds_alternative<Binary>(node.op)) skip_repeats(node);
     if (std::holds_alternative<Binary>(node.op)) gated_activation(node);
     if (std::holds_alternative<Reshape>(node.op)) channel_shuffle(node);
-    if (std::holds_alternative<Conv>(node.op)) absorb_padding(node);
   }
 
   bool changes_nothing(const Node& node) const {
@@ -165,7 +165,9 @@ class Rewriter {
   void absorb_padding(Node& node) const {
     auto& conv = std::get<Conv>(node.op);
     const auto* pad = op_of<Pad>(node.inputs[0]);
-    if (pad == nullptr || pad->mode != PadMode::kConstant || pad->value != 0 ||
+    const int zero =
+        nodes_[node.inputs[0]].element.quantization.value_or(Quantization()).zero_point;
+    if (pad == nullptr || pad->mode != PadMode::kConstant || pad->value != zero ||
         conv.padding_mode != PadMode::kConstant) {
       return;
     }

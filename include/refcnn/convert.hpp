@@ -25,6 +25,8 @@ struct ConvertOptions {
   std::optional<KernelOrder> kernel_order;
   /// Keeps the tensors whose names match one of these. `*` is any text and `?` is one character.
   std::vector<std::string> only;
+  /// Folds each batch norm into the layer before it, under that layer's keys.
+  bool fold = false;
 };
 
 /// What a call wrote. Its files are replaced together, and never one that the call itself read.
@@ -63,6 +65,10 @@ struct CSource {
   std::vector<std::filesystem::path> files;
   std::int64_t constant_bytes = 0;
   std::int64_t workspace_bytes = 0;
+  /// An estimate for a 32-bit processor and an optimizing compiler.
+  std::int64_t stack_bytes = 0;
+  /// The layer during which the workspace is fullest, or "first to last" for layers in a band.
+  std::string peak_layer;
 };
 
 /// Writes the model, at its usual input size, as C99 that needs only libm. Makes the folder.

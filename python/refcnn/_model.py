@@ -170,7 +170,8 @@ class Model:
         """Writes the model as C99 that needs only libm."""
         options = text_options(name=name, dtype=dtype, self_test=self_test)
         source = self._engine.emit_c(Path(folder), options)
-        return CSource(source.files, source.constant_bytes, source.workspace_bytes)
+        sizes = source.constant_bytes, source.workspace_bytes, source.stack_bytes
+        return CSource(source.files, *sizes, source.peak_layer)
 
     def benchmark(self, *, runs: int = 0, profile: bool = False) -> Timing:
         """Times runs on random inputs: by default, as many as fit in a second."""

@@ -54,6 +54,8 @@ class CSource:
     files: list[Path]
     constant_bytes: int
     workspace_bytes: int
+    stack_bytes: int
+    peak_layer: str
 
 class StepTime:
     name: str

@@ -42,6 +42,8 @@ class CSource(NamedTuple):
     files: list[Path]
     constant_bytes: int
     workspace_bytes: int
+    stack_bytes: int
+    peak_layer: str
 
 
 class StepTime(NamedTuple):

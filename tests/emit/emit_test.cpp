@@ -5,30 +5,11 @@
 #include <cstdlib>
 
 #include "emit/c_text.hpp"
-#include "reference/reference.hpp"
+#include "emit/compile.hpp"
 #include "support/graphs.hpp"
-#include "support/support.hpp"
 
 namespace refcnn::test {
 namespace {
-
-const std::string kCompile = "cc -std=c99 -pedantic -Wall -Wextra -Werror ";
-
-EmittedC write(const TemporaryFolder& folder, const Graph& graph, EmitOptions options) {
-  options.reference = [&](const std::vector<Tensor>& inputs) {
-    return run_reference(graph, inputs);
-  };
-  EmittedC emitted = emit_c(graph, options);
-  for (const EmittedFile& file : emitted.files) folder.write(file.name, file.text);
-  return emitted;
-}
-
-/// What the command printed, with "[failed]" after it if it did.
-std::string output_of(const TemporaryFolder& folder, const std::string& command) {
-  const std::string line = "cd '" + folder.path().string() + "' && (" + command + ") >log 2>&1";
-  const bool failed = std::system(line.c_str()) != 0;
-  return read_file(folder / "log") + (failed ? "[failed]" : "");
-}
 
 Graph small_network(const std::string& name = "conv") {
   GraphMaker maker(1);

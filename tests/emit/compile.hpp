@@ -1,0 +1,30 @@
+// Emitting a graph into a folder, and running commands there.
+#pragma once
+
+#include <cstdlib>
+
+#include "emit/emit.hpp"
+#include "reference/reference.hpp"
+#include "support/support.hpp"
+
+namespace refcnn::test {
+
+inline const std::string kCompile = "cc -std=c99 -pedantic -Wall -Wextra -Werror ";
+
+inline EmittedC write(const TemporaryFolder& folder, const Graph& graph, EmitOptions options) {
+  options.reference = [&](const std::vector<Tensor>& inputs) {
+    return run_reference(graph, inputs);
+  };
+  EmittedC emitted = emit_c(graph, options);
+  for (const EmittedFile& file : emitted.files) folder.write(file.name, file.text);
+  return emitted;
+}
+
+/// What the command printed, with "[failed]" after it if it did.
+inline std::string output_of(const TemporaryFolder& folder, const std::string& command) {
+  const std::string line = "cd '" + folder.path().string() + "' && (" + command + ") >log 2>&1";
+  const bool failed = std::system(line.c_str()) != 0;
+  return read_file(folder / "log") + (failed ? "[failed]" : "");
+}
+
+}  // namespace refcnn::test
