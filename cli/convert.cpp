@@ -31,6 +31,7 @@ ExitStatus convert(const ConvertFlags& flags) {
 Command convert_command() {
   const auto flags = std::make_shared<ConvertFlags>();
   const Passed value{&flags->conversion}, repeated{&flags->conversion, Passed::kRepeated};
+  const Passed on{&flags->conversion, Passed::kSwitch};
   std::vector<Argument> arguments = {
       {"FILE", &flags->file, "", "Any checkpoint or model"},
       {"OUT", &flags->output, "", ".npy, .npz, .safetensors, .pth, .bin (bare), .txt, .json or .h"},
@@ -40,7 +41,8 @@ Command convert_command() {
        "",
        "The format of OUT, in place of its extension",
        {"npy", "npz", "safetensors", "pytorch", "raw", "tensor-map", "text", "c-header"}},
-      {"--kernel-order", value, "", "Permute every tensor of rank 4 from OIHW", {"hwio", "ohwi"}},
+      {"--kernel-order", value, "", "Reorder the kernels of convolutions", {"hwio", "ohwi"}},
+      {"--fold", on, "", "Fold each batch norm into the layer before it"},
       {"--only", repeated, "GLOB", "Keep the tensors whose names match; may be repeated"}};
   flags->declare_labels(arguments);
   flags->declare_model(arguments);
@@ -49,7 +51,7 @@ Command convert_command() {
           "Write a file's tensors, or a whole model, in another format",
           {"refcnn convert net.pt2 net.safetensors --resize 256 --crop 224",
            "refcnn convert checkpoint.pth weights.npz --only 'conv*' --dtype float64",
-           "refcnn convert net.pth weights.h --kernel-order ohwi"},
+           "refcnn convert net.pt2 weights.h --fold --kernel-order ohwi"},
           arguments,
           [flags] { return convert(*flags); }};
 }

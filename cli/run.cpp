@@ -65,21 +65,21 @@ class Runs {
     for (const std::string& input : flags_.inputs) {
       std::error_code error;
       for (const auto& file :
-           std::filesystem::is_directory(input, error) ? pictures_in(input) : Paths{input}) {
+           std::filesystem::is_directory(input, error) ? files_in(input) : Paths{input}) {
         if (seen.insert(file).second) jobs_.push_back({file});
       }
     }
   }
 
-  Paths pictures_in(const std::string& folder) {
-    FoundPictures found = find_pictures(folder);
+  Paths files_in(const std::string& folder) {
+    FoundPictures found = find_inputs(folder);
     if (found.files.empty() && found.failures.empty()) {
-      found.failures.emplace_back("the folder holds no pictures", folder);
+      found.failures.emplace_back("the folder holds no pictures or tensor files", folder);
     }
     if (found.files.empty() && flags_.inputs.size() == 1) throw Error(found.failures.front());
     for (const Error& failure : found.failures) results_.push_back(failed(failure.file(), failure));
     if (found.skipped > 0) {
-      note(fmt::format("{}: skipped {} files that are not pictures", folder, found.skipped));
+      note(fmt::format("{}: skipped {} other files", folder, found.skipped));
     }
     return std::move(found.files);
   }
@@ -126,7 +126,12 @@ class Runs {
   }
 
   std::vector<Tensor> inputs_of(const Paths& files, Progress& progress) {
-    const std::vector<InputData> data = load_inputs(model_, files);
+    const size_t shown = input_notes_.size();
+    const std::vector<InputData> data = load_inputs(model_, files, &input_notes_);
+    for (size_t i = shown; i < input_notes_.size(); ++i) {
+      progress.clear();
+      note(input_notes_[i]);
+    }
     const auto is_image = [](const InputData& input) {
       return std::holds_alternative<Image>(input);
     };
@@ -191,6 +196,7 @@ class Runs {
   Checkpoint tensors_, layers_;
   /// The outputs that a table cannot hold.
   std::set<std::string> left_out_;
+  std::vector<std::string> input_notes_;
   bool met_picture_ = false;
 };
 
@@ -206,7 +212,7 @@ Command run_command() {
   const auto flags = std::make_shared<RunFlags>();
   std::vector<Argument> arguments = {
       {"MODEL", &flags->model, "", "A .pt2, ONNX file, description, checkpoint or timm folder"},
-      {"INPUT", &flags->inputs, "", "Pictures, folders of pictures, or tensor files"},
+      {"INPUT", &flags->inputs, "", "Pictures, tensor files, or folders of either"},
       {"-o,--output", &flags->output, "OUT",
        "The outputs as a tensor file or a .png, or the best classes as .csv or .json"},
       {"--trace", &flags->trace, "OUT", "Every layer's output, as a tensor file"},

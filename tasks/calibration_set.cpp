@@ -112,12 +112,12 @@ void CalibrationSet::add(Source source) {
 }
 
 void CalibrationSet::add_folder(const std::filesystem::path& folder) {
-  const FoundPictures found = find_pictures(folder);
+  const FoundPictures found = find_inputs(folder);
   if (!found.failures.empty()) throw Error(found.failures.front());
-  if (found.files.empty()) throw Error("the folder holds no pictures", path_text(folder));
+  if (found.files.empty())
+    throw Error("the folder holds no pictures or tensor files", path_text(folder));
   if (found.skipped > 0) {
-    notes_.push_back(fmt::format("{}: skipped {} files that are not pictures", path_text(folder),
-                                 found.skipped));
+    notes_.push_back(fmt::format("{}: skipped {} other files", path_text(folder), found.skipped));
   }
   for (const std::filesystem::path& file : found.files) add({.files = {file}});
 }
@@ -127,11 +127,14 @@ const std::vector<InputData>& CalibrationSet::open(size_t source) {
     opened_source_.reset();
     opened_.clear();
     contents_.clear();
-    opened_ = read_inputs(model_, sources_[source].files, [&](const std::filesystem::path& path) {
-      // Under another owner the content counts as memory, of which a tensor makes no copy.
-      const Bytes& content = contents_.emplace_back(read_file(path));
-      return Bytes{content.view, std::make_shared<Bytes>(content)};
-    });
+    opened_ = read_inputs(
+        model_, sources_[source].files,
+        [&](const std::filesystem::path& path) {
+          // Under another owner the content counts as memory, of which a tensor makes no copy.
+          const Bytes& content = contents_.emplace_back(read_file(path));
+          return Bytes{content.view, std::make_shared<Bytes>(content)};
+        },
+        &notes_);
     opened_source_ = source;
   }
   const std::vector<InputData>& data =

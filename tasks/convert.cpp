@@ -5,12 +5,15 @@
 #include "api/narrowing.hpp"
 #include "api/save.hpp"
 #include "api/values.hpp"
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
 #include "loaders/file_log.hpp"
 #include "loaders/save.hpp"
 #include "models/description/description.hpp"
+#include "tasks/batch_norm_folding.hpp"
+#include "tasks/port_tensors.hpp"
 
 namespace refcnn {
 namespace {
@@ -55,7 +58,38 @@ AnyFile open_any(const fs::path& path, const ModelOptions& options) {
   }
 }
 
-Checkpoint chosen_tensors(const Checkpoint& all, const ConvertOptions& options,
+/// The file's tensors, folded and reordered as asked. Only its graph can say which are kernels.
+Checkpoint arranged_tensors(const AnyFile& file, const ConvertOptions& options, bool is_header,
+                            std::vector<std::string>& notes) {
+  std::optional<Graph> graph;
+  try {
+    if (file.network && (options.fold || options.kernel_order || is_header))
+      graph = sample_graph(*file.network);
+  } catch (const Error& error) {
+    if (options.fold) throw;
+    notes.push_back("the tensors were written without regard to the layers: " + error.cause());
+  }
+  const std::string& format = file.checkpoint.format;
+  const bool stores_other_order = format == "tflite" || format == "keras" || format == "hdf5";
+  Checkpoint tensors = file.checkpoint;
+  if (options.fold || (graph && options.kernel_order && stores_other_order)) {
+    tensors = graph_weights(*graph, options.kernel_order);
+    if (stores_other_order) {
+      notes.push_back(fmt::format(
+          "the weights are named after their layers; dense ones are [outputs, inputs]{}",
+          options.kernel_order ? "" : ", and kernels OIHW"));
+    }
+  } else if (options.kernel_order) {
+    tensors = graph ? with_kernel_order(tensors, *graph, *options.kernel_order)
+                    : with_kernel_order(tensors, *options.kernel_order);
+    // A stored graph would take the permuted kernels for its own, and give wrong numbers.
+    tensors.metadata.erase(kDescriptionKey);
+  }
+  if (graph && is_header) add_integer_constants(tensors, *graph);
+  return tensors;
+}
+
+Checkpoint chosen_tensors(const Checkpoint& all, const ConvertOptions& options, bool keeps_integers,
                           Narrowing& narrowing) {
   if (all.empty()) fail("it holds no tensors");
   Checkpoint chosen;
@@ -63,15 +97,12 @@ Checkpoint chosen_tensors(const Checkpoint& all, const ConvertOptions& options,
   for (const NamedTensor& entry : all) {
     const auto matches = [&](const std::string& glob) { return matches_glob(glob, entry.name); };
     if (options.only.empty() || std::ranges::any_of(options.only, matches)) {
-      chosen.add(entry.name, narrowing.cast(entry.name, entry.tensor));
+      const bool is_kept = keeps_integers && !is_floating(entry.tensor.dtype());
+      chosen.add(entry.name, is_kept ? entry.tensor : narrowing.cast(entry.name, entry.tensor));
     }
   }
   if (chosen.empty()) fail("no tensor matches {}", option::kOnly);
-  if (!options.kernel_order) return chosen;
-  // A stored graph would take the permuted kernels for its own, and give wrong numbers.
-  Checkpoint permuted = with_kernel_order(chosen, *options.kernel_order);
-  permuted.metadata.erase(kDescriptionKey);
-  return permuted;
+  return chosen;
 }
 
 }  // namespace
@@ -101,7 +132,10 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
   const std::string_view format = output_format(output, save_options);
   require_writable({output}, {path, model_options.graph});
   const FileLog log(model_options.source_files);
-  const AnyFile file = open_any(path, model_options);
+  AnyFile file = open_any(path, model_options);
+  if (options.fold && !file.network)
+    throw Error("batch norm cannot be folded without the layers: " + file.refusal, path_text(path));
+  if (options.fold) file.network = with_batch_norm_folded(*file.network);
 
   const std::string extension = extension_of(output);
   const bool may_hold_graph = (extension == ".safetensors" || extension == ".json") &&
@@ -114,16 +148,23 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
     return written;
   }
 
-  if (model_options.rounding) {
+  const bool is_header = format == "c-header";
+  if (model_options.rounding && !(is_header && file.network)) {
     fail("{} is stored in a quantized model's graph, but only tensors would be written",
          option::kRounding);
   }
   require_writable({output}, log.files());
   Narrowing narrowing(options.dtype, format == "raw");
-  const Checkpoint tensors =
-      in_file(path_text(path), [&] { return chosen_tensors(file.checkpoint, options, narrowing); });
-  save_checkpoint(output, tensors, save_options);
   Written written{.files = {output}};
+  if (options.fold) written.notes = file.network->notes;
+  const Checkpoint tensors = in_file(path_text(path), [&] {
+    return chosen_tensors(arranged_tensors(file, options, is_header, written.notes), options,
+                          is_header, narrowing);
+  });
+  save_checkpoint(output, tensors, save_options);
+  if (!model_options.labels.empty())
+    written.notes.emplace_back(
+        "left out the labels, which only a model's .safetensors or .json keeps");
   narrowing.add_notes(written.notes);
   if (may_hold_graph) written.notes.push_back("only the tensors were written: " + file.refusal);
   if (format != "safetensors" && !tensors.metadata.empty()) {

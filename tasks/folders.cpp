@@ -19,6 +19,12 @@ bool is_named_like_a_picture(const fs::path& path) {
   return extensions.contains(extension_of(path));
 }
 
+bool is_named_like_a_tensor(const fs::path& path) {
+  static const std::set<std::string> extensions = {".npy", ".npz", ".bin", ".raw", ".csv",
+                                                   ".tsv", ".txt", ".pt",  ".pth", ".safetensors"};
+  return extensions.contains(extension_of(path));
+}
+
 /// Under another name, its first bytes are not enough: a video starts as a HEIC picture does.
 bool decodes_as_a_picture(const fs::path& path) {
   try {
@@ -50,6 +56,8 @@ class FolderWalk {
   }
 
   FoundPictures found;
+  /// These count as skipped.
+  std::vector<fs::path> tensor_files;
 
  private:
   void enter(const fs::path& folder) {
@@ -77,6 +85,7 @@ class FolderWalk {
       found.files.push_back(path);
     } else {
       ++found.skipped;
+      if (!fs::is_other(status) && is_named_like_a_tensor(path)) tensor_files.push_back(path);
     }
   }
 
@@ -87,5 +96,13 @@ class FolderWalk {
 }  // namespace
 
 FoundPictures find_pictures(const fs::path& folder) { return FolderWalk(folder).found; }
+
+FoundPictures find_inputs(const fs::path& folder) {
+  FolderWalk walk(folder);
+  if (!walk.found.files.empty()) return walk.found;
+  std::ranges::sort(walk.tensor_files, {}, &fs::path::native);
+  return {walk.tensor_files, walk.found.failures,
+          walk.found.skipped - std::ssize(walk.tensor_files)};
+}
 
 }  // namespace refcnn

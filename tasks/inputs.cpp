@@ -1,12 +1,19 @@
 #include "refcnn/inputs.hpp"
 
+#include <algorithm>
+
 #include "api/loaded_model.hpp"
 #include "api/values.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "loaders/file.hpp"
+#include "loaders/npy.hpp"
 #include "loaders/pictures.hpp"
+#include "loaders/safetensors.hpp"
+#include "loaders/zip.hpp"
 #include "tasks/input_files.hpp"
+#include "tasks/sensor_inputs.hpp"
 
 namespace refcnn {
 namespace {
@@ -46,40 +53,76 @@ std::vector<InputData> inputs_by_name(const Checkpoint& file,
   return inputs;
 }
 
+Checkpoint tensor_file(const Bytes& content) {
+  try {
+    return load_checkpoint(content);
+  } catch (const Error& error) {
+    // The loader's advice is about options that are the model's, and never reach an input.
+    const bool is_unknown = error.cause().find(option::kRaw) != std::string::npos;
+    fail("it is neither a picture nor a tensor file: {}",
+         is_unknown ? "the format is not recognised. A file of bare numbers must be named *.bin"
+                    : error.cause());
+  }
+}
+
+/// What one file holds: the input `index`, or where there is no index every input by name.
+std::vector<InputData> described_inputs(const Model& model, const Bytes& content,
+                                        std::optional<size_t> index, std::string& note) {
+  const std::vector<TensorInfo>& wanted = model.inputs();
+  if (is_picture(content)) {
+    if (!index) fail("the model has {} inputs: give a file for each", wanted.size());
+    return {load_image(content, model.options().image_load)};
+  }
+  const Checkpoint file = tensor_file(content);
+  if (file.size() != 1 || !index) {
+    if (index && wanted.size() > 1) fail("it must hold one tensor, for one of the model's inputs");
+    return inputs_by_name(file, wanted);
+  }
+  const Tensor tensor = already_read(file.begin()->tensor);
+  const auto table = file.format == "text" ? fitted_table(tensor, model, *index) : std::nullopt;
+  if (table && table->is_transposed) {
+    note = fmt::format("a table of {} was transposed, because the input is {}",
+                       shape_text(tensor.shape()), shape_text(table->tensor.shape()));
+  }
+  return {table ? table->tensor : tensor};
+}
+
 }  // namespace
 
 std::vector<InputData> load_inputs(const Model& model,
-                                   const std::vector<std::filesystem::path>& files) {
-  return read_inputs(model, files,
-                     [](const std::filesystem::path& path) { return read_file(path); });
+                                   const std::vector<std::filesystem::path>& files,
+                                   std::vector<std::string>* notes) {
+  return read_inputs(
+      model, files, [](const std::filesystem::path& path) { return read_file(path); }, notes);
 }
 
 std::vector<InputData> read_inputs(const Model& model,
                                    const std::vector<std::filesystem::path>& files,
-                                   const std::function<Bytes(const std::filesystem::path&)>& open) {
+                                   const std::function<Bytes(const std::filesystem::path&)>& open,
+                                   std::vector<std::string>* notes) {
   const std::vector<TensorInfo>& wanted = model.inputs();
   const bool one_each = files.size() == wanted.size();
   if (!one_each && files.size() != 1) {
     fail("the model has {} inputs, but {} files were given", wanted.size(), files.size());
   }
   std::vector<InputData> inputs;
-  for (const std::filesystem::path& path : files) {
-    in_file(path_text(path), [&] {
-      const Bytes content = open(path);
-      if (is_picture(content)) {
-        if (!one_each) fail("the model has {} inputs: give a file for each", wanted.size());
-        inputs.emplace_back(load_image(content, model.options().image_load));
-        return;
+  for (size_t i = 0; i < files.size(); ++i) {
+    std::string note;
+    in_file(path_text(files[i]), [&] {
+      const Bytes content = open(files[i]);
+      const std::string extension = extension_of(files[i]);
+      try {
+        for (InputData& input :
+             described_inputs(model, content, one_each ? std::optional(i) : std::nullopt, note))
+          inputs.push_back(std::move(input));
+      } catch (const Error&) {
+        const bool has_header = is_npy(content) || is_zip(content) || is_safetensors(content);
+        if (!one_each || has_header || (extension != ".bin" && extension != ".raw")) throw;
+        inputs.emplace_back(bare_input(content, wanted[i]));
       }
-      const Checkpoint file = within("it is neither a picture nor a tensor file",
-                                     [&] { return load_checkpoint(content); });
-      if (file.size() == 1 && one_each) {
-        inputs.emplace_back(already_read(file.begin()->tensor));
-        return;
-      }
-      if (files.size() > 1) fail("it must hold one tensor, for one of the model's inputs");
-      inputs = inputs_by_name(file, wanted);
     });
+    if (notes != nullptr && !note.empty() && std::ranges::count(*notes, note) == 0)
+      notes->push_back(note);
   }
   return inputs;
 }

@@ -175,6 +175,7 @@ void set_option(ConvertOptions& options, const TextOption& option) {
   apply_setter({{"dtype", [&](OptionValue text) { options.dtype = parse_dtype(text); }},
                 {"to", [&](OptionValue text) { options.format = text; }},
                 {"kernel-order", kernel_order},
+                {"fold", [&](OptionValue text) { options.fold = parse_switch(text); }},
                 {"only", [&](OptionValue text) { options.only.push_back(text); }}},
                option);
 }

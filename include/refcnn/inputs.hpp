@@ -11,9 +11,11 @@ namespace refcnn {
 using InputData = std::variant<Tensor, Image>;
 
 /// Reads one run's inputs: a picture or a tensor file for each input in order, or one tensor file
-/// that holds them all by name.
+/// that holds them all by name. A .bin may hold bare numbers. A table is transposed where only that
+/// fits, which `notes` is told.
 REFCNN_API std::vector<InputData> load_inputs(const Model& model,
-                                              const std::vector<std::filesystem::path>& files);
+                                              const std::vector<std::filesystem::path>& files,
+                                              std::vector<std::string>* notes = nullptr);
 
 /// The tensors for Model::run(). A picture is prepared. A tensor may lack its batch axis, or be
 /// flat.
@@ -31,5 +33,8 @@ struct FoundPictures {
 /// The pictures in a folder and under it. Links are followed, each folder is entered once, and
 /// names that start with a dot are passed over.
 REFCNN_API FoundPictures find_pictures(const std::filesystem::path& folder);
+
+/// The same, but where there are no pictures it gives the files that are named like tensor files.
+REFCNN_API FoundPictures find_inputs(const std::filesystem::path& folder);
 
 }  // namespace refcnn

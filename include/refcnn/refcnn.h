@@ -114,7 +114,7 @@ REFCNN_API refcnn_status refcnn_checkpoint_add(refcnn_checkpoint* checkpoint, co
 REFCNN_API refcnn_status refcnn_checkpoint_save(const refcnn_checkpoint* checkpoint,
                                                 const char* path);
 
-/* As `refcnn convert`. The options are dtype, to, kernel-order and only. */
+/* As `refcnn convert`. The options are dtype, to, kernel-order, only and fold. */
 REFCNN_API refcnn_status refcnn_convert(const char* path, const char* output,
                                         const char* const* options,
                                         const char* const* model_options);

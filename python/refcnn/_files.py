@@ -40,9 +40,10 @@ def convert(
     to: str | None = None,
     kernel_order: Literal["hwio", "ohwi"] | None = None,
     only: str | Sequence[str] | None = None,
+    fold: bool = False,
     **options: Any,
 ) -> Written:
     """Does what `refcnn convert` does. The other options are those of Model."""
-    conversion = text_options(dtype=dtype, to=to, kernel_order=kernel_order, only=only)
+    conversion = text_options(dtype=dtype, to=to, kernel_order=kernel_order, only=only, fold=fold)
     written = _native.convert(Path(path), Path(output), conversion, model_options(**options))
     return Written(written.files, written.notes)
