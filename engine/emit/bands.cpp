@@ -24,6 +24,7 @@ std::optional<Slide> row_slide(const Graph& graph, const Node& node) {
   const std::optional<Windows> windows = windows_of(graph, node);
   if (!windows || windows->kind != Windows::kForward || std::holds_alternative<Linear>(node.op))
     return std::nullopt;
+  if (graph.nodes[node.inputs[0]].shape[3] == 1) return std::nullopt;  // It runs as one row.
   const bool has_tiles = !windows->is_pool && !windows->is_depthwise();
   if (has_tiles && windows->width.outputs < kLeastWidth) return std::nullopt;
   return windows->height;

@@ -78,13 +78,15 @@ std::optional<Factors> folded_factors(Writer& writer, std::vector<Filter>& filte
   }
   filters = std::move(changed);
   const auto [values, step] = joined(factors);
-  const bool fills_int8 = output.low() == -128 && output.high() == 127;
+  const bool fills_type = output.high() - output.low() == 255;
   const bool has_negative_ties =
       output.rounding == Rescaling::kDouble && output.low() < output.quantization.zero_point;
-  return Factors{fmt::format("finish_{}_{}", fills_int8 ? "int8" : "clamped",
-                             has_negative_ties ? "away" : "up"),
-                 writer.packed("factors", DType::kInt32, values), step,
-                 output.rounding == Rescaling::kSingle ? "" : ", .first_half = 0x80000000U"};
+  const char* ties = output.rounding == Rescaling::kSingle ? "once"
+                     : has_negative_ties                   ? "away"
+                                                           : "up";
+  return Factors{
+      fmt::format("finish_{}_{}", fills_type ? dtype_name(output.dtype) : "bounded", ties),
+      writer.packed("factors", DType::kInt32, values), step};
 }
 
 Factors factors_of(Writer& writer, std::vector<Filter>& filters, const ElementType& input,

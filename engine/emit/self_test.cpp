@@ -1,5 +1,7 @@
 #include "emit/self_test.hpp"
 
+#include <algorithm>
+
 #include "core/dtype.hpp"
 #include "core/format.hpp"
 #include "emit/function.hpp"
@@ -11,6 +13,7 @@ constexpr std::string_view kSelfTest =
     R"(/* Checks {name}_run against an answer from refcnn's reference. Exits with 0 if it agrees. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "{name}.h"
 
@@ -62,6 +65,21 @@ Tensor test_input(const CTensor& input) {
   return {input.shape, std::move(values)};
 }
 
+/// Whether real numbers that a layer computed are quantized. One that lies near a tie may then
+/// round the other way than in the reference, and later layers make that step a few.
+bool quantizes_computed_reals(const Graph& graph) {
+  std::vector<bool> is_computed;
+  for (const Node& node : graph.nodes) {
+    const bool reads_computed = std::any_of(node.inputs.begin(), node.inputs.end(),
+                                            [&](NodeId id) { return is_computed[id]; });
+    if (reads_computed && node.element.quantization) return true;
+    const bool computes = !node.inputs.empty() && traits_of(node.op).role != Role::kMoves &&
+                          !std::holds_alternative<Cast>(node.op);
+    is_computed.push_back(node.element.is_real() && (computes || reads_computed));
+  }
+  return false;
+}
+
 }  // namespace
 
 EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
@@ -85,6 +103,9 @@ EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
   arguments.emplace_back("&workspace");
   statements += call_text(options.name + "_run", arguments);
   auto output = parameters.begin() + std::ssize(inputs);
+  auto layer = graph.outputs.begin();
+  const bool may_drift = quantizes_computed_reals(graph);
+  const char* tolerance = may_drift ? "0.05" : options.dtype == DType::kFloat32 ? "1e-4" : "1e-10";
   std::string count_wrong;
   for (const Tensor& answer : options.reference(inputs)) {
     std::vector<std::string> items;
@@ -93,17 +114,18 @@ EmittedFile self_test(const Graph& graph, const EmitOptions& options) {
         items.push_back(literal(value, options.dtype));
       statements += fmt::format("  wrong += count_wrong({0}, wanted_{0}, {1});\n", output->pointer,
                                 answer.size());
-      count_wrong = fmt::format(
-          kCountWrong, fmt::arg("tolerance", options.dtype == DType::kFloat32 ? "1e-4" : "1e-10"));
+      count_wrong = fmt::format(kCountWrong, fmt::arg("tolerance", tolerance));
     } else {
       for (const int64_t value : answer.to_vector<int64_t>())
         items.push_back(integer_literal(value));
-      statements +=
-          fmt::format("  for (long i = 0; i < {1}; ++i) wrong += {0}[i] != wanted_{0}[i];\n",
-                      output->pointer, answer.size());
+      const char* differs = may_drift && graph.nodes[layer->node].element.quantization
+                                ? "abs({0}[i] - wanted_{0}[i]) > 255 / 20"
+                                : "{0}[i] != wanted_{0}[i]";
+      statements += fmt::format("  for (long i = 0; i < {}; ++i) wrong += {};\n", answer.size(),
+                                fmt::format(fmt::runtime(differs), output->pointer));
     }
     arrays += array_definition(c_type(output->dtype), "wanted_" + output->pointer, items);
-    ++output;
+    ++output, ++layer;
   }
   // NAME*.c is the library, so the program's name must not start with NAME.
   return {(upper_case(options.name)[0] == 'T' ? "check_" : "test_") + options.name + ".c",

@@ -18,6 +18,11 @@ Windows over_map(const Node& input, const Node& node, int64_t groups, const auto
     if (axis >= 0) *slide = slide_of(axis, input.shape[axis + 2], node.shape[axis + 2]);
     ++axis;
   }
+  // Kernels are fastest along a row, and a map that is one column lies in memory as one row.
+  const Slide& width = windows.width;
+  if (std::ssize(node.shape) == 4 && width.inputs == 1 && width.outputs == 1 && width.kernel == 1 &&
+      width.padding == 0)
+    std::swap(windows.height, windows.width);
   return windows;
 }
 

@@ -141,6 +141,12 @@ TEST_CASE("quantized networks are exact in place and in bands") {
   }
 }
 
+TEST_CASE("a signal that is one column of a map is exact") {
+  TinyNetworkMaker maker(2);
+  NodeId x = maker.conv(maker.input({2, 4, 21, 1}), 8, 1, 2);
+  check_both_forms(maker.finish(maker.conv(maker.conv(x, 8, 1, 2, 8), 3, 3)));
+}
+
 TEST_CASE("narrow maps are written over their inputs") {
   TinyNetworkMaker maker(1);
   NodeId x = maker.conv(maker.input({1, 1, 25, 5}), 64, 3);

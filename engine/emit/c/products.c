@@ -18,12 +18,13 @@ typedef struct {
   requantizer output;
 } product_layer;
 
-/* gather_column: copies what output pixel `i` of a row reads. Padding holds the zero point. */
-static ONE_COPY void gather_column(int8_t* column, const int8_t* x, const product_layer* l,
+/* gather_column: copies what output pixel `i` of a row reads. Padding holds the zero point,
+ * and unsigned bytes lose 128. */
+static ONE_COPY void gather_column(int32_t* room, const int8_t* x, const product_layer* l,
                                    const int32_t* lines, long i) {
   const slide* s = &l->g.width;
   const long inputs = l->inputs, run = s->kernel * inputs;
-  int8_t* const end = column + l->terms;
+  int8_t *const column = (int8_t*)room, *const end = column + l->terms;
   if (l->has_lines) {
     const long start = (i * s->stride - s->padding) * inputs, row = s->inputs * inputs;
     const long skipped = start < 0 ? -start : 0;
@@ -43,7 +44,7 @@ static ONE_COPY void gather_column(int8_t* column, const int8_t* x, const produc
     }
   }
   if (!l->g.is_unsigned) return;
-  for (; column != end; ++column) *column = (int8_t)((uint8_t)*column - 128);
+  for (long q = 0; 4 * q < l->terms; ++q) room[q] = (int32_t)((uint32_t)room[q] ^ 0x80808080U);
 }
 
 /* add_to_tile: makes a column one of the tile's pixels. With DSP, each quad of the tile is the
@@ -184,7 +185,13 @@ static ONE_COPY void sum_pixel(int32_t* sums, const int8_t* column, const int8_t
 /* column_total: the sum of a column, which the weights' zero points multiply. */
 static ONE_COPY uint32_t column_total(const int8_t* column, long terms) {
   uint32_t total = 0;
-  for (long i = 0; i < terms; ++i) total += (uint32_t)(int32_t)column[i];
+  long i = 0;
+#if USE_DSP
+  for (; i + 4 <= terms; i += 4)
+    total = __usada8((uint32_t)word_at(column + i) ^ 0x80808080U, 0, total);
+  total -= 128 * (uint32_t)i;
+#endif
+  for (; i < terms; ++i) total += (uint32_t)(int32_t)column[i];
   return total;
 }
 
@@ -232,7 +239,7 @@ static ONE_COPY void convolve(void* y, const void* x, const product_layer* l, in
       const int8_t* column = (const int8_t*)room;
       if (i == 0) find_lines(scratch, &l->g, row++);
       if (l->has_columns) column = in + scratch[0] + i * l->g.width.stride * l->inputs;
-      if (!l->has_columns) gather_column((int8_t*)room, in, l, scratch, i);
+      if (!l->has_columns) gather_column(room, in, l, scratch, i);
       if (++i == width) i = 0;
       if (l->weight_zero_points) totals[place] = column_total(column, l->terms);
       if (is_in_tile) add_to_tile(tile + place, column, quads);

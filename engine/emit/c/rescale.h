@@ -3,9 +3,22 @@
 #pragma once
 #include "dsp.h"
 
-/* high_product: a * b / 2^31, with ties upward. */
-static INLINED int32_t high_product(int32_t a, int32_t b) {
-  return (int32_t)(((int64_t)a * b + 0x40000000) >> 31);
+/* add_upper_word: sum + a * b / 2^32, with ties upward. The sum wraps around. */
+static INLINED int32_t add_upper_word(uint32_t sum, int32_t a, int32_t b) {
+#if USE_DSP && defined(__GNUC__) && defined(__arm__) /* The ACLE has no name for this. */
+  int32_t total;
+  __asm__("smmlar %0, %1, %2, %3" : "=r"(total) : "r"(a), "r"(b), "r"(sum));
+  return total;
+#else
+  return (int32_t)(sum + (uint32_t)(((int64_t)a * b + 0x80000000) >> 32));
+#endif
+}
+
+/* times_fraction: x * fraction / 2^31, with ties upward. Where twice the fraction wraps
+ * around, the product lacks x. */
+static INLINED int32_t times_fraction(int32_t x, int32_t fraction) {
+  return add_upper_word(fraction >= 0x40000000 ? (uint32_t)x : 0, x,
+                        (int32_t)(2 * (uint32_t)fraction));
 }
 
 /* shifted_up: x / 2^bits with ties upward, for 1 to 31 bits. */
@@ -13,15 +26,15 @@ static INLINED int32_t shifted_up(int32_t x, int bits) { return ((x >> (bits - 1
 
 /* rescale_double: rounds the product, and then the shift with ties away from 0. */
 static INLINED int32_t rescale_double(int32_t x, int32_t fraction, int exponent) {
-  if (exponent >= 0) return high_product((int32_t)((uint32_t)x << exponent), fraction);
-  x = high_product(x, fraction);
+  if (exponent >= 0) return times_fraction((int32_t)((uint32_t)x << exponent), fraction);
+  x = times_fraction(x, fraction);
   return shifted_up(x + (x >> 31), -exponent);
 }
 
 /* rescale_double_up: rounds the product, and then the shift with ties upward. */
 static INLINED int32_t rescale_double_up(int32_t x, int32_t fraction, int exponent) {
-  if (exponent >= 0) return high_product((int32_t)((uint32_t)x << exponent), fraction);
-  return shifted_up(high_product(x, fraction), -exponent);
+  if (exponent >= 0) return times_fraction((int32_t)((uint32_t)x << exponent), fraction);
+  return shifted_up(times_fraction(x, fraction), -exponent);
 }
 
 /* FAR_OUTSIDE: beyond any stored value, and exact as a float. */
@@ -66,15 +79,6 @@ static INLINED int32_t to_stored(int32_t steps, int32_t zero_point, int32_t low,
   return bounded(steps, low - zero_point, high - zero_point) + zero_point;
 }
 
-/* saturated: x held within int8. */
-static INLINED int32_t saturated(int32_t x) {
-#if USE_DSP
-  return (int32_t)__ssat(x, 8);
-#else
-  return bounded(x, -128, 127);
-#endif
-}
-
 /* TILE: how many pixels share one reading of the weights. */
 enum { TILE = 4 };
 
@@ -87,7 +91,6 @@ typedef struct requantizer {
   const void* factors;
   long factor_step, channels;
   int32_t zero_point, low, high;
-  uint32_t first_half;
   int32_t (*rescale)(int32_t x, int32_t fraction, int exponent);
 } requantizer;
 
@@ -132,14 +135,20 @@ static void finish_float64(uint8_t* y, const int32_t* sums, const requantizer* r
   }
 }
 
+/* tie_rule: how finish_folded rounds. After a ReLU, ties upward are as good as ties away from 0. */
+typedef enum { TIES_UP, TIES_AWAY, ROUND_ONCE } tie_rule;
+
+/* output_range: what finish_folded clamps to. A whole type takes one instruction. */
+typedef enum { TO_INT8, TO_UINT8, TO_BOUNDS } output_range;
+
 /* finish_folded: a fixed-point rounding as one multiply-add and a shift, where the weights prove
  * that nothing overflows. A factor is 2 * fraction - 2^32, an addend that holds the zero point and
- * the shift's half, and the shift. `first_half` rounds the product, or is 0 to round once. */
+ * the shift's half, and the shift. */
 static INLINED void finish_folded(uint8_t* y, const int32_t* sums, const requantizer* r, long first,
-                                  long end, int pixels, int ties_away, int fills_int8) {
-  const int32_t low = r->low, high = r->high;
+                                  long end, int pixels, tie_rule ties, output_range range) {
+  const int32_t low = range == TO_INT8 ? -128 : range == TO_UINT8 ? 0 : r->low;
+  const int32_t high = range == TO_INT8 ? 127 : range == TO_UINT8 ? 255 : r->high;
   const long step = r->factor_step, channels = r->channels;
-  const uint32_t first_half = r->first_half;
   const int32_t* factor = (const int32_t*)r->factors + first * step;
   uint8_t* const last = y + end;
   y += first;
@@ -147,40 +156,54 @@ static INLINED void finish_folded(uint8_t* y, const int32_t* sums, const requant
     const int32_t fraction = factor[0], addend = factor[1], shift = factor[2];
     for (int p = 0; p < pixels; ++p) {
       const int32_t x = *sums++;
-      const uint32_t upper = (uint32_t)x + (uint32_t)addend - (ties_away ? (uint32_t)x >> 31 : 0);
-      const uint64_t total =
-          ((uint64_t)upper << 32 | first_half) + (uint64_t)((int64_t)x * fraction);
-      const int32_t result = (int32_t)(total >> 32) >> shift;
-      y[p * channels] = (uint8_t)(fills_int8 ? saturated(result) : bounded(result, low, high));
+      const uint32_t sum =
+          (uint32_t)x + (uint32_t)addend - (ties == TIES_AWAY ? (uint32_t)x >> 31 : 0);
+      const int32_t total = ties == ROUND_ONCE
+                                ? (int32_t)(sum + (uint32_t)((int64_t)x * fraction >> 32))
+                                : add_upper_word(sum, x, fraction);
+#if USE_DSP
+      y[p * channels] = (uint8_t)(range == TO_INT8    ? (int32_t)__ssat(total >> shift, 8)
+                                  : range == TO_UINT8 ? (int32_t)__usat(total >> shift, 8)
+                                                      : bounded(total >> shift, low, high));
+#else
+      y[p * channels] = (uint8_t)bounded(total >> shift, low, high);
+#endif
     }
     factor += step;
   } while (++y != last);
 }
 
-/* finish_int8_up: to all of int8, with ties upward. After a ReLU, that is the same as away. */
-static void finish_int8_up(uint8_t* y, const int32_t* sums, const requantizer* r, long first,
-                           long end, int pixels) {
-  if (pixels == 1) finish_folded(y, sums, r, first, end, 1, 0, 1);
-  if (pixels != 1) finish_folded(y, sums, r, first, end, TILE, 0, 1);
-}
+/* FOLDED_FINISH: defines finish_folded for one rounding and one range. */
+#define FOLDED_FINISH(name, ties, range)                                                        \
+  static void name(uint8_t* y, const int32_t* sums, const requantizer* r, long first, long end, \
+                   int pixels) {                                                                \
+    if (pixels == 1) finish_folded(y, sums, r, first, end, 1, ties, range);                     \
+    if (pixels != 1) finish_folded(y, sums, r, first, end, TILE, ties, range);                  \
+  }
+
+/* finish_int8_up: to all of int8, with ties upward. */
+FOLDED_FINISH(finish_int8_up, TIES_UP, TO_INT8)
 
 /* finish_int8_away: to all of int8, with ties away from 0. */
-static void finish_int8_away(uint8_t* y, const int32_t* sums, const requantizer* r, long first,
-                             long end, int pixels) {
-  if (pixels == 1) finish_folded(y, sums, r, first, end, 1, 1, 1);
-  if (pixels != 1) finish_folded(y, sums, r, first, end, TILE, 1, 1);
-}
+FOLDED_FINISH(finish_int8_away, TIES_AWAY, TO_INT8)
 
-/* finish_clamped_up: to any range, with ties upward. */
-static void finish_clamped_up(uint8_t* y, const int32_t* sums, const requantizer* r, long first,
-                              long end, int pixels) {
-  if (pixels == 1) finish_folded(y, sums, r, first, end, 1, 0, 0);
-  if (pixels != 1) finish_folded(y, sums, r, first, end, TILE, 0, 0);
-}
+/* finish_int8_once: to all of int8, rounded once. */
+FOLDED_FINISH(finish_int8_once, ROUND_ONCE, TO_INT8)
 
-/* finish_clamped_away: to any range, with ties away from 0. */
-static void finish_clamped_away(uint8_t* y, const int32_t* sums, const requantizer* r, long first,
-                                long end, int pixels) {
-  if (pixels == 1) finish_folded(y, sums, r, first, end, 1, 1, 0);
-  if (pixels != 1) finish_folded(y, sums, r, first, end, TILE, 1, 0);
-}
+/* finish_uint8_up: to all of uint8, with ties upward. */
+FOLDED_FINISH(finish_uint8_up, TIES_UP, TO_UINT8)
+
+/* finish_uint8_away: to all of uint8, with ties away from 0. */
+FOLDED_FINISH(finish_uint8_away, TIES_AWAY, TO_UINT8)
+
+/* finish_uint8_once: to all of uint8, rounded once. */
+FOLDED_FINISH(finish_uint8_once, ROUND_ONCE, TO_UINT8)
+
+/* finish_bounded_up: to any range, with ties upward. */
+FOLDED_FINISH(finish_bounded_up, TIES_UP, TO_BOUNDS)
+
+/* finish_bounded_away: to any range, with ties away from 0. */
+FOLDED_FINISH(finish_bounded_away, TIES_AWAY, TO_BOUNDS)
+
+/* finish_bounded_once: to any range, rounded once. */
+FOLDED_FINISH(finish_bounded_once, ROUND_ONCE, TO_BOUNDS)

@@ -126,6 +126,11 @@ typedef struct {
   int32_t zero_point, low, high;
 } softmax_layer;
 
+/* high_product: a * b / 2^31, with ties upward. */
+static INLINED int32_t high_product(int32_t a, int32_t b) {
+  return (int32_t)(((int64_t)a * b + 0x40000000) >> 31);
+}
+
 /* fixed_reciprocal: 1 / total = result * 2^-(31 + bits), for a total in Q12.19. */
 static int32_t fixed_reciprocal(int64_t total, int* bits) {
   for (*bits = -19; total >> (*bits + 20) != 0;) ++*bits;

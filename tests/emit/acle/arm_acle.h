@@ -29,10 +29,22 @@ static inline int32_t __ssat(int32_t x, unsigned bits) {
   return x > most ? most : x < -most - 1 ? -most - 1 : x;
 }
 
+static inline uint32_t __usat(int32_t x, unsigned bits) {
+  const int32_t most = (1 << bits) - 1;
+  return (uint32_t)(x > most ? most : x < 0 ? 0 : x);
+}
+
 static inline uint32_t __uadd8(uint32_t a, uint32_t b) {
   uint32_t sums = 0;
   for (int bit = 0; bit < 32; bit += 8) sums |= (((a >> bit) + (b >> bit)) & 255) << bit;
   return sums;
+}
+static inline uint32_t __usada8(uint32_t a, uint32_t b, uint32_t sum) {
+  for (int bit = 0; bit < 32; bit += 8) {
+    const uint32_t x = a >> bit & 255, y = b >> bit & 255;
+    sum += x > y ? x - y : y - x;
+  }
+  return sum;
 }
 static inline uint32_t __uqsub8(uint32_t a, uint32_t b) {
   uint32_t leads = 0;
