@@ -8,6 +8,8 @@
 #include "core/options.hpp"
 #include "core/strided.hpp"
 #include "reference/reference.hpp"
+#include "core/dtype.hpp"
+#include <cmath>
 
 namespace refcnn {
 namespace {
@@ -31,12 +33,21 @@ Tensor aligned_tensor(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape(), Bytes{*copy, copy}};
 }
 
+void require_float32_range(const std::string& name, const Tensor& input) {
+  if (input.dtype() != DType::kFloat64) return;
+  for (const double value : input.to_vector<double>()) {
+    if (std::isinf(value) || !std::isinf(rounded_to(DType::kFloat32, value))) continue;
+    fail("input '{}' holds {}, which is too large for float32; the reference back end takes it", name, value);
+  }
+}
+
 }  // namespace
 
 RunBuffers::RunBuffers(const Graph& graph, const std::vector<Tensor>& given) {
   const std::vector<Tensor> stored = stored_inputs(graph, given);
   for (size_t i = 0; i < stored.size(); ++i) {
     const DType dtype = graph.nodes[graph.inputs[i]].element.dtype;
+    require_float32_range(graph.nodes[graph.inputs[i]].name, stored[i]);
     aligned_inputs_.push_back(aligned_tensor(stored[i].cast(dtype)));
     input_pointers_.push_back(aligned_inputs_.back().bytes().data());
   }

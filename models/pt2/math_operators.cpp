@@ -3,6 +3,7 @@
 
 #include "core/dtype.hpp"
 #include "models/pt2/call.hpp"
+#include <algorithm>
 
 namespace refcnn {
 namespace {
@@ -125,6 +126,28 @@ Value nan_to_num(AtenCall& call) {
   return replaced(math.compare(Compare::kEqual, x, Value::real(-HUGE_VAL)), below, y);
 }
 
+/// Only as `x[mask] = number`, where the number of elements that are set does not matter.
+Value index_put(AtenCall& call) {
+  Algebra& math = call.math;
+  const std::vector<FxArgument>& indices = call.at("indices").items;
+  const Value x = call.self(), number = call["values"];
+  const Value mask = indices.empty() ? Value() : call.state.value_of(indices.back());
+  const auto is_whole_axis = [](const FxArgument& index) { return index.kind == FxArgument::kNone; };
+  const int64_t axes_after = x.rank() - std::count_if(indices.begin(), indices.end(), is_whole_axis) - mask.rank();
+  if (mask.dtype != DType::kBool || number.size() != 1 || call.flag("accumulate") || axes_after < 0 ||
+      !std::all_of(indices.begin(), indices.end() - 1, is_whole_axis)) {
+    fail("it is supported only where one mask selects elements for one number");
+  }
+  Shape shape = mask.shape;
+  shape.resize(mask.rank() + axes_after, 1);
+  return math.where(math.reshape(mask, shape), math.element_of(x, math.reshape(number, {})), x);
+}
+
+Value lerp(AtenCall& call) {
+  Algebra& math = call.math;
+  return math.add(call.self(), math.mul(call["weight"], math.sub(call["end"], call.self())));
+}
+
 Value masked_fill(AtenCall& call) {
   const Value x = call.self();
   return call.math.where(call["mask"], call.math.element_of(x, call["value"]), x);
@@ -215,6 +238,7 @@ AtenOperators aten_math_operators() {
       {"hardsigmoid", unary<Unary::kHardSigmoid>},
       {"hardswish", unary<Unary::kHardSwish>},
       {"hardtanh", hardtanh},
+      {"index_put", index_put},
       {"isfinite", is_finite},
       {"isinf", [](AtenCall& call) { return call.math.is_infinite(call.self()); }},
       {"isnan", [](AtenCall& call) { return call.math.is_nan(call.self()); }},
@@ -223,6 +247,7 @@ AtenOperators aten_math_operators() {
        [](AtenCall& call) {
          return call.apply(Unary{Unary::kLeakyRelu, call.real("negative_slope", 0.01)});
        }},
+      {"lerp", lerp},
       {"log", unary<Unary::kLog>},
       {"log10", unary<Unary::kLog10>},
       {"log1p", unary<Unary::kLog1p>},

@@ -87,6 +87,11 @@ void read_target(std::string_view target, FxNode& node) {
     target = target.substr(0, target.find('.'));
     node.in_place = target.ends_with('_') && !target.ends_with("__");
     if (node.in_place) target.remove_suffix(1);
+    if (target.starts_with("__i")) {  // Such as __iand__, for `&=`.
+      node.in_place = true;
+      node.op = "__" + std::string(target.substr(3));
+      return;
+    }
     break;
   }
   node.op = target;

@@ -57,6 +57,14 @@ def assign_into_zeros(x):
     return y
 
 
+def assign_by_mask(x):
+    mask = x > 0
+    mask |= x < -1
+    x[mask] = 0.5
+    x[:, x[0, :, :, 0] < 0] = -2
+    return x
+
+
 def decode_boxes(x):
     rows, columns = torch.meshgrid(torch.arange(10), torch.arange(12), indexing="ij")
     grid = torch.stack((columns, rows), 2).to(x.dtype)
@@ -179,6 +187,9 @@ CASES = {
         nn.AvgPool2d(2, divisor_override=3),
         nn.ChannelShuffle(2),
         lambda x: x.cumsum(2),
+        assign_by_mask,
+        lambda x: torch.lerp(x, x @ torch.eye(12, dtype=x.dtype).flip(0), 0.3),
+        lambda x: F.one_hot(x.argmax(1), 4),
         nn.BatchNorm2d(4, track_running_stats=False),
         nn.RMSNorm(12, eps=1e-3),
         lambda x: F.max_pool2d(x[0], 2),
@@ -285,6 +296,13 @@ def test_constants_are_folded_in_their_own_type(refcnn, tmp_path):
     x = torch.zeros(50)
     got = run(refcnn, export(model, x, tmp_path), x)
     assert_close(got, [y.numpy() for y in model(x)], 1e-6)
+
+
+def test_an_input_beyond_float32_is_not_made_infinite(refcnn, tmp_path):
+    x = torch.full((2,), 1e100, dtype=torch.float64)
+    path = export(Function(torch.log), x, tmp_path)
+    assert_close(run(refcnn, path, x), [x.log().numpy()], 1e-15)
+    assert "too large for float32" in refcnn("run", path, tmp_path / "x.npy", status=2).stderr
 
 
 def branch_on_size(x):
