@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/bytes.hpp"
 #include "core/shape.hpp"
@@ -65,23 +66,33 @@ std::optional<Tensor> normalised_weight(const WeightParts& parts, size_t) {
   });
 }
 
-/// W / (u . W v), where the rows of W are the slices along the axis of its outputs.
+/// W / (u . W v), where the rows of W are its slices along one axis. The file does not say which.
+/// It is that of the outputs, unless u and v are singular vectors only for another.
 std::optional<Tensor> spectral_weight(const WeightParts& parts, size_t output_axis) {
   const Tensor &weight = parts[0], &u = parts[1], &v = parts[2];
-  if (output_axis >= weight.shape().size() || u.size() != weight.shape()[output_axis] ||
-      v.size() != weight.size() / u.size()) {
+  if (std::ranges::count(weight.shape(), u.size()) == 0 || v.size() * u.size() != weight.size()) {
     return std::nullopt;
   }
-  return computed_later(
-      weight.shape(), [weight, u, v, rows = AxisSlices(weight.shape(), output_axis)] {
-        Doubles values = weight.to_vector<double>();
-        const Doubles left = u.to_vector<double>(), right = v.to_vector<double>();
-        double sigma = 0;
-        for (size_t i = 0; i < values.size(); ++i)
-          sigma += left[rows.slice_of(i)] * values[i] * right[rows.place_in_slice(i)];
-        for (double& value : values) value /= sigma;
-        return values;
-      });
+  return computed_later(weight.shape(), [weight, u, v, output_axis] {
+    Doubles values = weight.to_vector<double>();
+    const Doubles left = u.to_vector<double>(), right = v.to_vector<double>();
+    // The largest singular value is at least their root mean square; a few iterations come close.
+    const double least =
+        0.9 * std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /
+                        double(u.size()));
+    std::optional<double> sigma;
+    for (size_t step = 0; step < weight.shape().size(); ++step) {
+      const size_t axis = (output_axis + step) % weight.shape().size();
+      if (weight.shape()[axis] != u.size()) continue;
+      const AxisSlices rows(weight.shape(), axis);
+      double product = 0;
+      for (size_t i = 0; i < values.size(); ++i)
+        product += left[rows.slice_of(i)] * values[i] * right[rows.place_in_slice(i)];
+      if (!sigma || (*sigma < least && product >= least)) sigma = product;
+    }
+    for (double& value : values) value /= *sigma;
+    return values;
+  });
 }
 
 struct Reparametrization {

@@ -80,7 +80,11 @@ Value binary(OnnxCall& call) {
 /// The result has the type of the base.
 Value power(OnnxCall& call) {
   Algebra& math = call.math;
-  const Value &base = call[0], exponent = second_operand(call);
+  const Value& base = call[0];
+  Value exponent = second_operand(call);
+  // No value of a graph has this type, but an exponent is only read.
+  if (exponent.dtype == DType::kUInt64)
+    exponent = Value::wholes(exponent.shape, exponent.integers());
   if (base.is_real() || !exponent.is_real())
     return math.power(base, math.promoted(exponent, base.dtype));
   if (!base.is_constant() || !exponent.is_constant())

@@ -60,7 +60,7 @@ const TfliteTensor& usable(const TfliteTensor& tensor) {
   return tensor;
 }
 
-struct Program {
+struct TfliteProgram {
   TfliteModel model;
   Limits limits;
   size_t file_size;
@@ -68,7 +68,7 @@ struct Program {
 
 class Importer {
  public:
-  explicit Importer(const Program& program)
+  explicit Importer(const TfliteProgram& program)
       : model_(program.model), math_(program.limits, program.file_size) {}
 
   Graph run(const std::vector<Shape>& shapes) {
@@ -180,8 +180,8 @@ Network import_tflite(const ModelFile& file) {
   const Limits& limits = file.options.load.limits;
   Reading reading(file.content.view.size(), limits, file.path);
   reading.result.format = "tflite";
-  const auto program = std::make_shared<const tflite::Program>(
-      tflite::Program{read_tflite_model(file.content, reading), limits, file.content.view.size()});
+  const auto program = std::make_shared<const tflite::TfliteProgram>(tflite::TfliteProgram{
+      read_tflite_model(file.content, reading), limits, file.content.view.size()});
   const TfliteModel& model = program->model;
   tflite::require_supported(model);
 

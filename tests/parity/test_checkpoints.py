@@ -182,6 +182,7 @@ def test_stated_architecture(refcnn, tmp_path):
         lambda layer: parametrizations.weight_norm(layer, dim=1),
         nn.utils.spectral_norm,
         parametrizations.spectral_norm,
+        lambda layer: parametrizations.spectral_norm(layer, dim=1),
     ],
 )
 def test_weights_in_parts(refcnn, wrap):
