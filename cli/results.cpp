@@ -1,5 +1,6 @@
 #include "results.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "console.hpp"
@@ -9,6 +10,12 @@
 
 namespace refcnn::cli {
 namespace {
+
+/// Nine digits hold any float32, but not every integer.
+std::string csv_number(double value) {
+  const bool is_whole = value == std::trunc(value) && std::abs(value) < 0x1p63;
+  return is_whole ? fmt::format("{:.0f}", value) : fmt::format("{:.9g}", value);
+}
 
 /// Quoted, and never a formula to a spreadsheet.
 std::string csv_text(const std::string& text) {
@@ -53,14 +60,14 @@ std::string results_csv(const std::vector<Result>& results) {
       if (output.top.empty()) {
         // One number, as a regression gives, is its own score; more need a tensor file.
         text += fmt::format("{},{},,,,,{},,\n", input, csv_text(output.name),
-                            fits_csv(output) ? fmt::format("{:.9g}", output.mean) : "");
+                            fits_csv(output) ? csv_number(output.mean) : "");
       }
       for (size_t sample = 0; sample < output.top.size(); ++sample) {
         int rank = 0;
         for (const Guess& guess : output.top[sample]) {
-          text += fmt::format("{},{},{},{},{},{},{:.9g},{:.9g},\n", input, csv_text(output.name),
-                              sample, ++rank, guess.index, csv_text(guess.label), guess.score,
-                              guess.probability);
+          text += fmt::format("{},{},{},{},{},{},{},{:.9g},\n", input, csv_text(output.name),
+                              sample, ++rank, guess.index, csv_text(guess.label),
+                              csv_number(guess.score), guess.probability);
         }
       }
     }

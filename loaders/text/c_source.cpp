@@ -71,31 +71,42 @@ std::string as_assignment(const std::string& macro) {
 
 std::string macros_as_assignments(std::string_view text) {
   std::string result;
+  bool is_for_cpp = false;
   while (!text.empty()) {
     if (const auto macro = after_define(text)) {
       text = *macro;
       result += as_assignment(take_joined_lines(text));
-    } else {
-      result += take_line(text);
+      continue;
     }
+    const std::string_view line = take_line(text);
+    const bool is_linkage =
+        is_for_cpp && (line.find("extern \"C\"") != line.npos || line.starts_with('}'));
+    result += is_linkage ? line.substr(std::min(line.find_first_of("\r\n"), line.size())) : line;
+    if (line.find('#') != line.npos) is_for_cpp = line.find("__cplusplus") != line.npos;
   }
   return result;
 }
 
-int signed_bits(const std::vector<std::string_view>& words) {
-  const auto has = [&](std::string_view word) {
-    return std::count(words.begin(), words.end(), word) > 0;
-  };
-  if (has("unsigned") || has("long")) return 0;
-  if (has("int8_t") || has("q7_t") || (has("signed") && has("char"))) return 8;
-  if (has("int16_t") || has("q15_t") || has("short")) return 16;
-  return has("int32_t") || has("q31_t") || has("int") ? 32 : 0;
+std::optional<IntegerType> integer_type(const std::vector<std::string_view>& words) {
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  if (has("long")) return std::nullopt;
+  for (const int bits : {8, 16, 32}) {
+    const std::string exact = "int" + std::to_string(bits) + "_t";
+    if (has("u" + exact)) return IntegerType{bits, false};
+    if (has(exact) || has("q" + std::to_string(bits - 1) + "_t")) return IntegerType{bits, true};
+  }
+  if (has("char") && !has("signed") && !has("unsigned")) return std::nullopt;
+  const int bits = has("char") ? 8 : has("short") ? 16 : has("int") || has("unsigned") ? 32 : 0;
+  return bits > 0 ? std::optional(IntegerType{bits, !has("unsigned")}) : std::nullopt;
 }
 
-Tensor as_signed(const Tensor& tensor, int bits) {
-  const double range = std::ldexp(1, bits);
+Tensor stored_in(const Tensor& tensor, IntegerType type) {
+  const double range = std::ldexp(1, type.bits);
   std::vector<double> values = tensor.to_vector<double>();
-  for (double& value : values) value -= range * std::floor(value / range + 0.5);
+  for (double& value : values) {
+    value = std::trunc(value);
+    value -= range * std::floor(value / range + (type.is_signed ? 0.5 : 0));
+  }
   const Tensor wrapped(tensor.shape(), std::move(values));
   return tensor.printed_digits() ? wrapped.with_printed_digits(*tensor.printed_digits()) : wrapped;
 }

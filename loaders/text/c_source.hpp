@@ -9,13 +9,18 @@
 namespace refcnn::text {
 
 /// The text with each `#define NAME {1, 2}` or `#define NAME 1, 2` as `NAME = {1, 2};`, and without
-/// other macros. Lines keep their numbers.
+/// other macros and the `extern "C"` that a header has for C++. Lines keep their numbers.
 std::string macros_as_assignments(std::string_view text);
 
-/// The width of the signed integer type that a declaration's words spell, or 0.
-int signed_bits(const std::vector<std::string_view>& words);
+struct IntegerType {
+  int bits;
+  bool is_signed;
+};
+
+/// The integer type that a declaration's words spell, where its width is the same everywhere.
+std::optional<IntegerType> integer_type(const std::vector<std::string_view>& words);
 
 /// As a compiler stores the values in such a type, where 0xFF in an int8_t is -1.
-Tensor as_signed(const Tensor& tensor, int bits);
+Tensor stored_in(const Tensor& tensor, IntegerType type);
 
 }  // namespace refcnn::text

@@ -78,8 +78,7 @@ struct Label {
   bool assigned = false;
   /// The sizes that a C declaration states.
   Shape sizes;
-  /// The width of the signed integer type that it states, or 0.
-  int signed_bits = 0;
+  std::optional<IntegerType> type;
 };
 
 class Parser {
@@ -182,7 +181,7 @@ class Parser {
     label.assigned = after_equals;
     if (after_equals) {
       label.name = last_word;
-      label.signed_bits = signed_bits(declaration);
+      label.type = integer_type(declaration);
     }
     return true;
   }
@@ -201,8 +200,8 @@ class Parser {
     const Shape& sizes = labels_.back().sizes;
     const size_t before = found_.size();
     value({}, 0);
-    if (const int bits = labels_.back().signed_bits; bits > 0 && found_.size() == before + 1) {
-      found_.back().tensor = as_signed(found_.back().tensor, bits);
+    if (const auto& type = labels_.back().type; type && found_.size() == before + 1) {
+      found_.back().tensor = stored_in(found_.back().tensor, *type);
     }
     if (!labels_.back().assigned || sizes.empty() || found_.size() != before + 1 ||
         std::count(sizes.begin(), sizes.end(), -1) > 0) {
@@ -326,7 +325,8 @@ void read_text(const Bytes& content, Reading& reading) {
   if (text.find('\0') != std::string_view::npos) fail("the text is damaged: it holds zero bytes");
   std::string rewritten;
   if (text.find(text::kNoBreakSpace) != text.npos) text = rewritten = text::with_plain_spaces(text);
-  if (text.find("define") != text.npos) text = rewritten = text::macros_as_assignments(text);
+  if (text.find("define") != text.npos || text.find("__cplusplus") != text.npos)
+    text = rewritten = text::macros_as_assignments(text);
   if (text::is_table(text::Lexer(text))) return text::read_table(text, reading);
   text::Parser(text, reading).read();
 }

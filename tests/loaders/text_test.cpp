@@ -111,6 +111,10 @@ TEST_CASE("numbers and arrays as C has them") {
   CHECK(header.at("s").to_vector<double>() == Values{127, -128, -1});
   CHECK(header.at("u").to_vector<double>() == Values{255});
   CHECK(header.at("h").to_vector<double>() == Values{-2});
+  const Checkpoint for_cpp = parse(
+      "#ifdef __cplusplus\nextern \"C\" {\n#endif\nuint8_t a[] = {-1, 256};\n#ifdef "
+      "__cplusplus\n}\n#endif\n");
+  CHECK(for_cpp.at("a").to_vector<double>() == Values{255, 0});
   CHECK(parse("[0x7FFFFFFFFFFFFFFF]").at("tensor").to_vector<int64_t>()[0] == INT64_MAX);
   const Values special =
       parse("1.#QNAN0\n-1.#IND00\n-1.#INF00e+000\n").at("tensor").to_vector<double>();
