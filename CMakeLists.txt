@@ -24,7 +24,7 @@ refcnn_component(fast engine/fast SEES passes PRIVATE hwy::hwy Threads::Threads)
 refcnn_component(verify engine/verify SEES reference image
                  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 refcnn_component(emit engine/emit SEES passes)
-refcnn_component(loaders loaders SEES core
+refcnn_component(loaders loaders SEES core image
                  PRIVATE ZLIB::ZLIB refcnn::stb refcnn::protozero refcnn::flatbuffers
                          FastFloat::fast_float nlohmann_json::nlohmann_json)
 refcnn_component(models models SEES loaders graph reference image

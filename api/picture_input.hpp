@@ -11,8 +11,8 @@ bool is_gray_or_colour(int64_t channels);
 /// to scale them.
 bool takes_bytes(const NetworkInput& input);
 
-/// The input's own settings, or those that give its bytes.
-ImageSettings picture_settings(const NetworkInput& input);
+/// The input's own settings, or those that give its bytes, with a letterbox's size filled in.
+ImageSettings picture_settings(const NetworkInput& input, int64_t channel_axis);
 
 /// Whether the input takes real numbers, and nothing says how to make them of a picture.
 bool lacks_picture_settings(const NetworkInput& input);

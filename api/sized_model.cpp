@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <thread>
 
+#include <cmath>
 #include "api/values.hpp"
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/strided.hpp"
 #include "reference/reference.hpp"
-#include "core/dtype.hpp"
-#include <cmath>
 
 namespace refcnn {
 namespace {
@@ -37,7 +37,8 @@ void require_float32_range(const std::string& name, const Tensor& input) {
   if (input.dtype() != DType::kFloat64) return;
   for (const double value : input.to_vector<double>()) {
     if (std::isinf(value) || !std::isinf(rounded_to(DType::kFloat32, value))) continue;
-    fail("input '{}' holds {}, which is too large for float32; the reference back end takes it", name, value);
+    fail("input '{}' holds {}, which is too large for float32; the reference back end takes it",
+         name, value);
   }
 }
 

@@ -13,8 +13,8 @@ struct refcnn_report {
         text(report_text(report)),
         json(report_json(report)),
         html(report_html(report)) {
-    for (const auto& [layer, cause, message] : report.findings) {
-      findings.push_back({layer.c_str(), cause.c_str(), message.c_str()});
+    for (const Finding& finding : report.findings) {
+      findings.push_back({finding.layer.c_str(), finding.cause.c_str(), finding.message.c_str()});
     }
   }
 
@@ -32,8 +32,10 @@ VerifyOptions verify_options(const refcnn_model& model, const refcnn_array* inpu
   for_each_option(list, [&](const TextOption& option) {
     if (option.key == "input") {
       files.push_back(path_of(option.value.c_str()));
+    } else if (option.key == "map") {
+      options.map = path_of(option.value.c_str());
     } else if (option.key != "partial") {
-      fail("there is no such option{}", suggestion(option.key, {"input", "partial"}));
+      fail("there is no such option{}", suggestion(option.key, {"input", "map", "partial"}));
     } else if (option.value != "true" && option.value != "false") {
       fail("'{}' is not false or true", option.value);
     } else {

@@ -9,18 +9,21 @@ namespace refcnn::cli {
 namespace {
 
 struct VerifyFlags : ModelFlags {
-  std::string model, trace, report;
-  std::vector<std::string> inputs;
+  std::string model, map, report;
+  std::vector<std::string> traces, inputs;
   bool json = false, partial = false;
 };
 
 Paths files_verified(const Model& model, const VerifyFlags& flags) {
   Paths files = model.files();
-  files.emplace_back(flags.trace);
   files.insert(files.end(), flags.inputs.begin(), flags.inputs.end());
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(flags.trace, error)) {
-    if (extension_of(entry) != ".html") files.push_back(entry);
+  if (!flags.map.empty()) files.emplace_back(flags.map);
+  for (const std::string& trace : flags.traces) {
+    files.emplace_back(trace);
+    std::error_code error;
+    for (const auto& entry : std::filesystem::directory_iterator(trace, error)) {
+      if (extension_of(entry) != ".html") files.push_back(entry);
+    }
   }
   return files;
 }
@@ -28,14 +31,21 @@ Paths files_verified(const Model& model, const VerifyFlags& flags) {
 ExitStatus verify_port(const VerifyFlags& flags) {
   const Model model = flags.open(flags.model);
   if (!flags.report.empty()) require_outputs({flags.report}, files_verified(model, flags));
-  VerifyOptions options{.partial = flags.partial};
-  if (!flags.inputs.empty()) {
-    options.inputs = load_inputs(model, {flags.inputs.begin(), flags.inputs.end()});
+  VerifyOptions options{.partial = flags.partial, .map = flags.map};
+  // A run has one file for each of the model's inputs, or one file that holds them all.
+  const size_t count = flags.inputs.size(), wanted = model.inputs().size();
+  const size_t in_a_run = count == flags.traces.size() ? 1 : count % wanted == 0 ? wanted : count;
+  for (auto first = flags.inputs.begin(); first != flags.inputs.end();
+       first += std::ptrdiff_t(in_a_run)) {
+    const std::vector<InputData> inputs =
+        load_inputs(model, {first, first + std::ptrdiff_t(in_a_run)});
     // A picture that does not fit is this file's fault, and not the trace's.
-    in_file(flags.inputs[0], [&] { return fit_inputs(model, options.inputs); });
+    in_file(*first, [&] { return fit_inputs(model, inputs); });
+    options.inputs.insert(options.inputs.end(), inputs.begin(), inputs.end());
   }
-  const Report report = respelled(verify_trace(model, std::filesystem::path(flags.trace), options),
-                                  FrontEnd::kCommand);
+  const Report report =
+      respelled(verify_traces(model, {flags.traces.begin(), flags.traces.end()}, options),
+                FrontEnd::kCommand);
   for (const std::string& text : report.notes) note(text);
   print(flags.json ? report_json(report) : report_text(report));
   if (!flags.report.empty()) write_file(flags.report, report_html(report));
@@ -49,9 +59,11 @@ Command verify_command() {
   const auto flags = std::make_shared<VerifyFlags>();
   std::vector<Argument> arguments = {
       {"MODEL", &flags->model, "", "A .pt2, ONNX file, description, checkpoint or timm folder"},
-      {"TRACE", &flags->trace, "",
-       "Layer outputs by name: a tensor file, or a folder of NAME.npy, .txt or .bin"},
+      {"TRACE", &flags->traces, "",
+       "Layer outputs: a tensor file, a folder of NAME.npy, .txt or .bin, a log, or another "
+       "export"},
       {"--input", &flags->inputs, "FILE", "The picture or tensor that the port was run on"},
+      {"--map", &flags->map, "FILE.json", "Which layer each of the trace's names is"},
       {"--partial", &flags->partial, "", "Pass a port that is right as far as it is traced"},
       {"--json", &flags->json, "", "Print JSON"},
       {"--report", &flags->report, "FILE.html",

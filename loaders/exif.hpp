@@ -8,6 +8,4 @@ namespace refcnn {
 /// From 1 to 8, for a JPEG or PNG file. It is 1, upright, where the tag is absent or damaged.
 int exif_orientation(const Bytes& content);
 
-Image upright(Image image, int orientation);
-
 }  // namespace refcnn

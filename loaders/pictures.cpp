@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/shape.hpp"
+#include "image/orientation.hpp"
 #include "loaders/bmp.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/exif.hpp"

@@ -9,7 +9,7 @@
 namespace refcnn {
 namespace {
 
-constexpr std::array kInterpolations = {"nearest", "bilinear", "bicubic"};
+constexpr std::array kInterpolations = {"nearest", "bilinear", "bicubic", "area"};
 
 // The classes of ILSVRC 2012 (Russakovsky et al., 2015), whose names come from WordNet, as
 // torchvision lists them in torchvision/models/_meta.py (BSD 3-Clause, copyright Soumith Chintala).
@@ -159,7 +159,7 @@ ImageSettings imagenet_settings(std::int64_t resize, std::int64_t crop,
 Interpolation interpolation_named(const std::string& name) {
   const auto found = std::find(kInterpolations.begin(), kInterpolations.end(), name);
   if (found == kInterpolations.end()) {
-    fail("the interpolation '{}' is none of nearest, bilinear and bicubic", name);
+    fail("the interpolation '{}' is none of nearest, bilinear, bicubic and area", name);
   }
   return static_cast<Interpolation>(found - kInterpolations.begin());
 }

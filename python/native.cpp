@@ -332,19 +332,21 @@ void bind_verify(nb::module_& module) {
 
   module.def(
       "verify",
-      [](const Model& model, const Path& trace, const std::vector<InputData>& inputs,
-         bool partial) {
-        return respelled(verify_trace(model, trace, {inputs, partial}), FrontEnd::kPython);
+      [](const Model& model, const Path& trace, const std::vector<InputData>& inputs, bool partial,
+         const std::optional<Path>& map) {
+        return respelled(verify_trace(model, trace, {inputs, partial, map.value_or(Path())}),
+                         FrontEnd::kPython);
       },
-      WithoutGil());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
   module.def(
       "verify",
       [](const Model& model, const NamedTensors& trace, const std::vector<InputData>& inputs,
-         bool partial) {
-        return respelled(verify_trace(model, checkpoint_of(trace), {inputs, partial}),
-                         FrontEnd::kPython);
+         bool partial, const std::optional<Path>& map) {
+        return respelled(
+            verify_trace(model, checkpoint_of(trace), {inputs, partial, map.value_or(Path())}),
+            FrontEnd::kPython);
       },
-      WithoutGil());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
 }
 
 }  // namespace

@@ -123,11 +123,18 @@ Setters load_setters(LoadOptions& load) {
 
 Setters picture_setters(ImageSettings& image) {
   const auto interpolation = [&](OptionValue text) {
-    image.interpolation = parse_choice<Interpolation>(text, {"nearest", "bilinear", "bicubic"});
+    image.interpolation =
+        parse_choice<Interpolation>(text, {"nearest", "bilinear", "bicubic", "area"});
+  };
+  const auto resizer = [&](OptionValue text) {
+    image.resizer = parse_choice<Resizer>(text, {"pillow", "opencv"});
   };
   return {{"resize", [&](OptionValue text) { image.resize = parse_sizes(text); }},
           {"crop", [&](OptionValue text) { image.crop = parse_sizes(text); }},
           {"interpolation", interpolation},
+          {"resizer", resizer},
+          {"letterbox", [&](OptionValue text) { image.letterbox = parse_switch(text); }},
+          {"fill", [&](OptionValue text) { image.fill = parse_count(text); }},
           {"bgr", [&](OptionValue text) { image.bgr = parse_switch(text); }},
           {"scale", [&](OptionValue text) { image.scale = parse_number(text); }},
           {"mean", [&](OptionValue text) { set_mean(image, parse_numbers(text), {}); }},

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
+#include "core/bytes.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "loaders/file.hpp"
+#include "models/description/attributes.hpp"
 
 namespace refcnn {
 namespace {
@@ -83,8 +86,26 @@ void note_stale_files(const std::vector<fs::path>& paths, std::vector<std::strin
       stale.size(), paths.size(), listed(stale)));
 }
 
+/// Orders names as a person would, with buf2 before buf10.
+bool comes_before(const fs::path& a, const fs::path& b) {
+  const auto key = [](const fs::path& path) {
+    constexpr size_t kDigits = 20;
+    std::string padded, digits;
+    for (const char letter : path_text(path.filename()) + '/') {
+      if (letter >= '0' && letter <= '9') {
+        digits += letter;
+        continue;
+      }
+      padded += (digits.empty() ? "" : fmt::format("{:0>{}}", std::exchange(digits, {}), kDigits)) +
+                letter;
+    }
+    return std::pair(padded, path);
+  };
+  return key(a) < key(b);
+}
+
 TraceFiles read_trace_folder(const fs::path& folder) {
-  std::set<fs::path> paths;
+  std::set<fs::path, decltype(&comes_before)> paths(comes_before);
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -109,6 +130,27 @@ TraceFiles read_trace_folder(const fs::path& folder) {
   return files;
 }
 
+std::vector<TraceFiles> runs_in_log(const fs::path& path, const text::LayerLookup& layers) {
+  const Bytes content = read_file(path);
+  const std::string_view log = as_text(content.view);
+  // A serial line has a few wild bytes, where a damaged binary file has many.
+  const auto wild =
+      std::ranges::count_if(log, [](unsigned char byte) { return byte < '\t' || byte > '~'; });
+  std::vector<TraceFiles> runs;
+  if (size_t(wild) > log.size() / 4) return runs;
+  text::Log found = text::read_log(log, layers, {});
+  for (Checkpoint& run : found.runs)
+    runs.push_back({.tensors = std::move(run), .notes = found.notes});
+  return runs;
+}
+
+auto count_whole(const Checkpoint& tensors, const text::LayerLookup& layers) {
+  return std::count_if(tensors.begin(), tensors.end(), [&](const NamedTensor& named) {
+    const std::optional<text::LoggedLayer> layer = layers(named.name);
+    return layer && layer->size == named.tensor.size();
+  });
+}
+
 }  // namespace
 
 Tensor TraceFiles::numbers(const std::string& name, int64_t expected, DType dtype) const {
@@ -126,17 +168,61 @@ Tensor TraceFiles::numbers(const std::string& name, int64_t expected, DType dtyp
   return bytes_as(stored, floats ? DType::kFloat32 : DType::kFloat64);
 }
 
-TraceFiles read_trace(const fs::path& path) {
+Tensor TraceFiles::unmatched_numbers(const std::string& name) const {
+  const Tensor& stored = tensors.at(name);
+  return stored.size() % 4 == 0 ? numbers(name, 0, DType::kFloat32) : stored;
+}
+
+std::vector<TraceFiles> read_trace(const fs::path& path, const text::LayerLookup& layers) {
   std::error_code error;
-  if (fs::is_directory(path, error)) return read_trace_folder(path);
+  if (fs::is_directory(path, error)) return {read_trace_folder(path)};
   TraceFiles files{.stem = unescaped_bytes(path_text(path.stem()), "%")};
   try {
     files.tensors = load_checkpoint(path);
   } catch (const Error&) {
-    if (extension_of(path) != ".bin") throw;
-    add_trace_file(files, path);
+    if (extension_of(path) == ".bin") {
+      add_trace_file(files, path);
+      return {files};
+    }
+    std::vector<TraceFiles> runs = runs_in_log(path, layers);
+    if (runs.empty()) throw;
+    return runs;
   }
-  return files;
+  const std::set<std::string> model_formats = {"onnx", "pt2", "tflite", "keras"};
+  files.is_model =
+      model_formats.contains(files.tensors.format) || files.tensors.metadata.contains("refcnn");
+  const auto is_printed = [](const NamedTensor& named) {
+    return named.tensor.printed_digits().has_value();
+  };
+  if (std::any_of(files.tensors.begin(), files.tensors.end(), is_printed)) {
+    // A log that happens to be a sound table too is the one that more layers are found in.
+    std::vector<TraceFiles> runs = runs_in_log(path, layers);
+    if (!runs.empty() &&
+        (runs.size() > 1 || !runs[0].notes.empty() ||
+         count_whole(runs[0].tensors, layers) > count_whole(files.tensors, layers)))
+      return runs;
+  }
+  return {files};
+}
+
+verify::StatedMatches read_stated_matches(const fs::path& path) {
+  const JsonValue json = JsonValue::parse(as_text(read_file(path).view), {});
+  if (!json.is_object()) fail("it must be a JSON object from the trace's names to layers");
+  verify::StatedMatches matches;
+  for (const JsonValue::Member& member : json.object()) {
+    within("'" + member.key + "'", [&] {
+      verify::StatedMatch& match = matches[member.key];
+      if (member.value.is_text()) return void(match.layer = member.value.text());
+      Attributes attributes(member.value);
+      match.layer = attributes.require<std::string>("layer");
+      if (attributes.find("scale") != nullptr)
+        match.scaling = {attributes.require<double>("scale"), attributes.get("zero_point", 0.0)};
+      if (match.scaling && !(std::isnormal(match.scaling->step) && match.scaling->step > 0))
+        fail("'scale' must be positive");
+      attributes.require_all_known();
+    });
+  }
+  return matches;
 }
 
 }  // namespace refcnn

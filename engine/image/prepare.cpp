@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/shape.hpp"
 #include "image/resize.hpp"
 
@@ -84,6 +85,13 @@ Size resize_target(const Image& image, const std::vector<int64_t>& sides, const 
   return size;
 }
 
+Image resized(Image image, Size size, const ImageSettings& settings) {
+  const Interpolation filter = settings.interpolation.value_or(Interpolation::kBilinear);
+  return settings.resizer == Resizer::kOpenCv
+             ? resized_as_opencv(image, size.height, size.width, filter)
+             : resized_as_pillow(std::move(image), size.height, size.width, filter);
+}
+
 /// torchvision rounds half a margin to even, and pads less before than after.
 int64_t crop_start(int64_t length, int64_t wanted) {
   const int64_t margin = length - wanted;
@@ -156,7 +164,42 @@ ImageSettings overridden(ImageSettings base, const ImageSettings& overrides) {
     base.mean_image = overrides.mean_image;
   }
   if (!overrides.std.empty()) base.std = overrides.std;
+  if (overrides.resizer) base.resizer = overrides.resizer;
+  if (overrides.letterbox) base.letterbox = overrides.letterbox;
+  if (overrides.fill) base.fill = overrides.fill;
   return base;
+}
+
+Image letterboxed(Image image, const ImageSettings& settings, Placement placement,
+                  const Limits& limits) {
+  constexpr int64_t kUsualFill = 114;
+  const int64_t fill = settings.fill.value_or(kUsualFill);
+  if (fill < 0 || fill > 255)
+    fail("the fill of a letterbox is a byte, from 0 to 255, not {}", fill);
+  if (settings.resize.empty()) {
+    fail("the model takes pictures of any size, so give the letterbox's with {}", option::kResize);
+  }
+  const Size box = size_from(settings.resize, "a letterbox", limits);
+  const double factor =
+      std::min(double(box.height) / double(image.height), double(box.width) / double(image.width));
+  const auto scaled = [&](int64_t side) {
+    return std::max<int64_t>(std::llrint(double(side) * factor), 1);
+  };
+  const Size size{scaled(image.height), scaled(image.width)};
+  image = resized(std::move(image), size, settings);
+  const auto before = [&](int64_t margin) -> int64_t {
+    if (placement == Placement::kCorner) return 0;
+    return (margin + (placement == Placement::kOddPixelFirst ? 1 : 0)) / 2;
+  };
+  const int64_t top = before(box.height - size.height), left = before(box.width - size.width);
+  const int64_t channels = channels_of(image);
+  Image boxed = blank(box, channels);
+  std::ranges::fill(boxed.pixels, static_cast<std::uint8_t>(fill));
+  for (int64_t y = 0; y < size.height; ++y) {
+    std::copy_n(&image.pixels[y * size.width * channels], size.width * channels,
+                &boxed.pixels[((top + y) * box.width + left) * channels]);
+  }
+  return boxed;
 }
 
 Image frame_image(const ImageView& image, const ImageSettings& settings, int64_t channels,
@@ -166,10 +209,11 @@ Image frame_image(const ImageView& image, const ImageSettings& settings, int64_t
   }
   check_size({image.height, image.width}, "a picture", limits);
   Image framed = converted(image, channels);
+  if (settings.letterbox == true)
+    return letterboxed(std::move(framed), settings, Placement::kOddPixelLast, limits);
   if (!settings.resize.empty()) {
     const Size size = resize_target(framed, settings.resize, limits);
-    framed = resized(std::move(framed), size.height, size.width,
-                     settings.interpolation.value_or(Interpolation::kBilinear));
+    framed = resized(std::move(framed), size, settings);
   }
   if (settings.crop.empty()) return framed;
   return centre_cropped(framed, size_from(settings.crop, "a crop", limits));

@@ -13,6 +13,13 @@ ImageSettings overridden(ImageSettings base, const ImageSettings& overrides);
 Image frame_image(const ImageView& image, const ImageSettings& settings, std::int64_t channels,
                   const Limits& limits = {});
 
+/// Where a letterboxed picture lies: in the centre, by either rounding, or at the top left.
+enum class Placement { kOddPixelLast, kOddPixelFirst, kCorner };
+
+/// A gray or RGB picture, fitted into the size that `settings.resize` gives.
+Image letterboxed(Image image, const ImageSettings& settings, Placement placement,
+                  const Limits& limits = {});
+
 /// The arithmetic half: channel order, scale, mean and deviation. Float64, 1 x C x H x W.
 Tensor normalize_image(const Image& framed, const ImageSettings& settings);
 

@@ -74,7 +74,10 @@ void Evidence::conclude(Report& report) const {
   report.notes.insert(report.notes.end(), notes_.begin(), notes_.end());
   std::vector<std::string_view> gaps = gaps_;
   for (const GraphOutput& output : graph_.outputs) {
-    const std::string_view gap = std::exchange(gaps[output.node], {});
+    std::string_view gap = std::exchange(gaps[output.node], {});
+    if (gap.empty() && has_blind_spot_)
+      gap =
+          "the rounding of so many untraced 8-bit layers can hide a mistake, so trace more of them";
     if (!gap.empty()) report.missing.push_back({graph_.nodes[output.node].name, std::string(gap)});
   }
   std::vector<std::string> lost;

@@ -17,6 +17,8 @@ class Evidence {
   void add_comparison(NodeId id, const Array& expected, const Array& tolerance, bool ok);
   /// A traced layer that could not be compared.
   void add_unjudged(NodeId id, std::string_view reason) { gaps_[id] = reason; }
+  /// Layers passed only because their bound is wide, so no output is earned.
+  void add_blind_spot() { has_blind_spot_ = true; }
 
   /// Fills in the missing outputs, and adds notes on weak evidence.
   void conclude(Report& report) const;
@@ -32,6 +34,7 @@ class Evidence {
   std::vector<NodeId> non_finite_sources_;
   std::vector<std::string> notes_;
   std::string last_confirmed_;
+  bool has_blind_spot_ = false;
 };
 
 }  // namespace refcnn::verify

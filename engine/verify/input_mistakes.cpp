@@ -25,7 +25,7 @@ Text scale_text(double scale) {
 Text rescale(Preparation& port, const GivenInput& input, double factor) {
   const double own = input.settings.scale.value_or(1.0 / 255);
   port.factor = factor;
-  return fmt::format("8-bit pixels are scaled by {}; the model was trained with {}.",
+  return fmt::format("8-bit pixels are scaled by {}; the reference uses {}.",
                      scale_text(own * factor), scale_text(own));
 }
 
@@ -49,8 +49,8 @@ Text normalize(Preparation& port, const GivenInput& input, const Constants& mean
   const Text used = used_mean == "0" && used_std == "1"
                         ? "not normalised"
                         : fmt::format("normalised with mean {} and std {}", used_mean, used_std);
-  return fmt::format("the input is {}; the model was trained with mean {} and std {}.", used,
-                     own_mean, own_std);
+  return fmt::format("the input is {}; the reference uses mean {} and std {}.", used, own_mean,
+                     own_std);
 }
 
 Mistake normalization(const Constants& mean, const Constants& std, bool rare) {
@@ -92,29 +92,6 @@ Mistake channel_swap(bool before) {
           })};
 }
 
-Mistake other_resize(Resize::Coordinates coordinates, bool bytes) {
-  const auto change = [=](Preparation& port, const GivenInput& input, const Constants&) -> Text {
-    const Interpolation filter = input.settings.interpolation.value_or(Interpolation::kBilinear);
-    if (!input.picture || input.settings.resize.empty() || filter == Interpolation::kNearest) {
-      return {};
-    }
-    port.resize = {
-        .mode = filter == Interpolation::kBicubic ? Resize::Mode::kCubic : Resize::Mode::kLinear,
-        .coordinates = coordinates};
-    port.resizes_bytes = bytes;
-    return coordinates == Resize::Coordinates::kHalfPixel
-               ? "the picture is resized without antialiasing; training widened the filter when "
-                 "shrinking, as Pillow does."
-               : fmt::format(
-                     "the picture is resized with {} coordinates; training used Pillow's, "
-                     "which are half_pixel, with antialiasing.",
-                     names_of(coordinates)[size_t(coordinates)]);
-  };
-  return {.cause = "resize-convention",
-          .make = in_picture(change),
-          .rare = coordinates != Resize::Coordinates::kHalfPixel};
-}
-
 }  // namespace
 
 void add_input_mistakes(std::vector<Mistake>& mistakes) {
@@ -154,11 +131,6 @@ void add_input_mistakes(std::vector<Mistake>& mistakes) {
                     : "interleaved pixels are fed as planes; rearrange them from HWC to CHW.";
        })}};
   mistakes.insert(mistakes.end(), entries.begin(), entries.end());
-  using Coordinates = Resize::Coordinates;
-  for (const Coordinates coordinates :
-       {Coordinates::kHalfPixel, Coordinates::kAlignCorners, Coordinates::kAsymmetric}) {
-    for (const bool bytes : {false, true}) mistakes.push_back(other_resize(coordinates, bytes));
-  }
 }
 
 }  // namespace refcnn::verify

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/bytes.hpp"
+#include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/strided.hpp"
 #include "graph/geometry.hpp"
@@ -69,14 +70,23 @@ Shape channels_last(size_t rank) {
   return order;
 }
 
-Make kernel_layout(bool outputs_last, bool inverse) {
+/// The graph's axes in an order such as "HWIO".
+Shape axes_of(std::string_view order, size_t rank) {
+  Shape axes;
+  for (const char letter : order) {
+    if (letter == 'O' || letter == 'I') axes.push_back(letter == 'O' ? 0 : 1);
+    for (size_t axis = 2; letter == 'H' && axis < rank; ++axis) axes.push_back(int64_t(axis));
+  }
+  return axes;
+}
+
+Make kernel_layout(std::string_view stored, std::string_view read) {
   return in<Conv, ConvTranspose>([=](auto& op) -> Text {
-    Shape order = channels_last(op.weight.tensor.rank());
-    if (outputs_last) std::rotate(order.begin(), order.begin() + 1, order.end());
-    if (!reorder(op.weight, order, inverse)) return {};
-    const char* other = outputs_last ? "HWIO" : "OHWI";
-    return fmt::format("the weight is stored as {} but read as {}; use one order for both.",
-                       inverse ? "OIHW" : other, inverse ? other : "OIHW");
+    const size_t rank = op.weight.tensor.rank();
+    const bool moves = reorder(op.weight, axes_of(stored, rank));
+    if (!reorder(op.weight, axes_of(read, rank), true) && !moves) return {};
+    return fmt::format("the weight is stored as {} but read as {}; use one order for both.", stored,
+                       read);
   });
 }
 
@@ -297,11 +307,13 @@ std::vector<Mistake> all_mistakes() {
          if (op.weight.tensor.rank() != 4 || !reorder(op.weight, {0, 1, 3, 2})) return {};
          return "the kernel's rows and columns are swapped; index it as [row][column].";
        })},
-      {"weight-layout", kernel_layout(true, false)},
-      {"weight-layout", kernel_layout(false, false)},
+      {"weight-layout", kernel_layout("HWIO", "OIHW")},
+      {"weight-layout", kernel_layout("OHWI", "OIHW")},
       {"weight-layout", linear_layout(false)},
-      {.cause = "weight-layout", .make = kernel_layout(true, true), .rare = true},
-      {.cause = "weight-layout", .make = kernel_layout(false, true), .rare = true},
+      {.cause = "weight-layout", .make = kernel_layout("OIHW", "HWIO"), .rare = true},
+      {.cause = "weight-layout", .make = kernel_layout("HWIO", "OHWI"), .rare = true},
+      {.cause = "weight-layout", .make = kernel_layout("OHWI", "HWIO"), .rare = true},
+      {.cause = "weight-layout", .make = kernel_layout("OIHW", "OHWI"), .rare = true},
       {.cause = "weight-layout", .make = linear_layout(true), .rare = true},
       {.cause = "padding-side", .make = padding_side(Side::kSame), .mixes = false},
       {.cause = "padding-side", .make = padding_side(Side::kShifted), .mixes = false},
@@ -349,7 +361,9 @@ std::vector<Mistake> all_mistakes() {
       {"residual-missing", keeping_operand(0)},
       {"residual-missing", keeping_operand(1)}};
   add_input_mistakes(mistakes);
+  add_picture_mistakes(mistakes);
   add_precision_mistakes(mistakes);
+  add_quantized_mistakes(mistakes);
   return mistakes;
 }
 
@@ -361,12 +375,16 @@ const std::vector<Mistake>& catalogue() {
 }
 
 Weight derived(const Weight& weight, std::function<void(Array&)> change) {
-  return {Tensor(DType::kFloat64, weight.tensor.shape(),
-                 [tensor = weight.tensor, change = std::move(change)] {
-                   Array values(tensor);
-                   change(values);
-                   return own_bytes(std::move(values.values));
-                 })};
+  // A quantized layer's weights must keep their type.
+  const DType dtype = is_floating(weight.tensor.dtype()) ? DType::kFloat64 : weight.tensor.dtype();
+  return {Tensor(
+      dtype, weight.tensor.shape(), [dtype, tensor = weight.tensor, change = std::move(change)] {
+        Array values(tensor);
+        change(values);
+        const auto result =
+            std::make_shared<Tensor>(Tensor(tensor.shape(), std::move(values.values)).cast(dtype));
+        return Bytes{result->bytes(), result};
+      })};
 }
 
 std::string number_text(double value) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/graph.hpp"
+#include "verify/number_format.hpp"
 #include "verify/preparation.hpp"
 
 namespace refcnn::verify {
@@ -12,12 +13,15 @@ namespace refcnn::verify {
 /// What a port computes for one node of the graph.
 struct PortLayer {
   const Node* node = nullptr;
-  /// The shape of its first input in the model.
+  /// Of its first input in the model.
   Shape input_shape;
+  ElementType input_type;
   /// How many terms each element of that input sums, if it is a convolution or a product.
   int64_t input_terms = 0;
   /// Set for an input.
   const GivenInput* given = nullptr;
+  /// Set in a fixed-point port.
+  const LayerFormat* fixed = nullptr;
 
   Preparation preparation;
   /// The one input that is read, where the others are dropped.
@@ -61,9 +65,15 @@ struct Mistake {
 
 const std::vector<Mistake>& catalogue();
 
-/// The entries for preparing an input, and for rounding to narrow types.
+/// Ways to print weights that lose digits, but are no mistake. They have no cause.
+const std::vector<Mistake>& printed_weights();
+
+/// The entries for an input's values, for a picture's geometry and colours, for rounding to narrow
+/// types, and for quantized layers.
 void add_input_mistakes(std::vector<Mistake>& mistakes);
+void add_picture_mistakes(std::vector<Mistake>& mistakes);
 void add_precision_mistakes(std::vector<Mistake>& mistakes);
+void add_quantized_mistakes(std::vector<Mistake>& mistakes);
 
 /// A weight whose values are worked out only if it is used: most candidates never are.
 Weight derived(const Weight& weight, std::function<void(Array&)> change);

@@ -1,4 +1,5 @@
 // The catalogue's entries for rounding to a type narrower than float32.
+#include <cmath>
 #include "core/fail.hpp"
 #include "verify/mistakes.hpp"
 
@@ -12,16 +13,30 @@ bool is_product(const Op& op) {
          std::holds_alternative<Linear>(op) || std::holds_alternative<MatMul>(op);
 }
 
-void round_weights(Op& op, const FloatFormat& format, bool all) {
+void round_weights(Op& op, const std::function<double(double)>& rounded, bool all) {
   const auto round = [&]<class Field>(std::string_view name, Field& field) {
     if constexpr (std::is_same_v<Field, Weight>) {
       if (!field || (!all && name != "weight")) return;
-      field = derived(field, [format](Array& values) {
-        for (double& value : values.values) value = format.rounded(value);
+      field = derived(field, [rounded](Array& values) {
+        for (double& value : values.values) value = rounded(value);
       });
     }
   };
   std::visit([&]<class T>(T& known) { T::fields(known, round); }, op);
+}
+
+/// With six digits, as %f and %g print by default.
+Mistake printed_with(const char* conversion, bool after_the_point) {
+  const auto rounded = [=](double value) {
+    const double unit = std::pow(
+        10.0, after_the_point || value == 0 ? -6 : std::floor(std::log10(std::abs(value))) - 5);
+    return std::round(value / unit) * unit;
+  };
+  return {.make = [=](PortLayer& layer, const Constants& /*constants*/) -> std::string {
+    if (!layer.node->element.is_real()) return {};
+    round_weights(layer.op, rounded, true);
+    return conversion;
+  }};
 }
 
 /// `everywhere` is a whole network in the narrow type, biases and statistics included. Otherwise
@@ -30,7 +45,9 @@ Mistake narrowed(const FloatFormat& format, int rounded, bool everywhere, bool r
   const auto make = [=](PortLayer& layer, const Constants& /*constants*/) -> std::string {
     if (!layer.node->element.is_real() || (!everywhere && !is_product(layer.op))) return {};
     if (rounded == kWeights && weights_of(layer.op).empty()) return {};
-    if (rounded & kWeights) round_weights(layer.op, format, everywhere);
+    if (rounded & kWeights)
+      round_weights(
+          layer.op, [format](double value) { return format.rounded(value); }, everywhere);
     if (rounded & kInputs) layer.input_format = format;
     if (rounded & kOutputs) layer.output_format = format;
     const bool weights = (rounded & kWeights) != 0 && !weights_of(layer.op).empty();
@@ -55,6 +72,11 @@ FloatFormat with_mode(FloatFormat format, FloatFormat::Mode mode) {
 }
 
 }  // namespace
+
+const std::vector<Mistake>& printed_weights() {
+  static const std::vector<Mistake> ways = {printed_with("%f", true), printed_with("%g", false)};
+  return ways;
+}
 
 void add_precision_mistakes(std::vector<Mistake>& mistakes) {
   for (const FloatFormat& format :

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.hpp"
 #include "core/strided.hpp"
 #include "graph/shapes.hpp"
 #include "image/prepare.hpp"
@@ -53,9 +54,19 @@ int64_t GivenInput::colours() const {
   return channels == 1 || channels == 3 ? channels : 0;
 }
 
+Shape GivenInput::size() const {
+  const auto rows = tensor.shape().begin() + (channels_last ? 1 : 2);
+  return {rows, rows + 2};
+}
+
+bool GivenInput::is_approximate() const {
+  return picture && settings.resizer == Resizer::kOpenCv && !settings.resize.empty() &&
+         settings.interpolation != Interpolation::kNearest;
+}
+
 bool Preparation::is_right() const {
-  return !resize && !swaps_before && factor == 1 && mean.empty() && std.empty() && !swaps_after &&
-         !other_layout;
+  return !is_approximate() && !swaps_before && factor == 1 && mean.empty() && std.empty() &&
+         !swaps_after && !other_layout;
 }
 
 Array prepared(const GivenInput& input, const Preparation& preparation) {
@@ -73,7 +84,12 @@ Array prepared(const GivenInput& input, const Preparation& preparation) {
 
   const auto [step, zero] = input.element.quantization.value_or(Quantization{});
   for (int64_t i = 0; i < x.size(); ++i) x[i] = (x[i] - zero) * step * own_std(i) + own_mean(i);
-  if (preparation.resize) {
+  if (preparation.frame) {
+    const Array framed(normalize_image(preparation.frame(input),
+                                       {.bgr = input.settings.bgr, .scale = input.settings.scale}));
+    if (framed.shape != x.shape) fail("the picture does not come to the input's size");
+    x = framed;
+  } else if (preparation.resize) {
     x = resized_otherwise(input, *preparation.resize, preparation.resizes_bytes, x.shape);
   }
   if (preparation.swaps_before) x = channels_reversed(x);

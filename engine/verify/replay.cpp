@@ -34,7 +34,7 @@ class LayerRun {
       : layer_(layer), noisy_(noisy), seed_(static_cast<std::uint64_t>(id) << 16) {}
 
   /// With a `bound`, the last op's rounding goes there and not into the copies.
-  NoisyValue operator()(Operands operands, Array* bound = nullptr) {
+  NoisyValue operator()(Operands operands, Rounding* bound = nullptr) {
     if (layer_.only_input) operands = {operands[*layer_.only_input]};
     std::vector<NoisyValue> narrowed(layer_.input_format ? operands.size() : 0);
     for (size_t i = 0; i < narrowed.size(); ++i) {
@@ -45,23 +45,25 @@ class LayerRun {
     std::vector<Op> ops = layer_.ops();
     NoisyValue y;
     for (Op& op : ops) {
-      Array* last = &op == &ops.back() ? bound : nullptr;
-      y = layer_.given != nullptr ? input(last) : step(op, operands, last);
+      Rounding* last = &op == &ops.back() ? bound : nullptr;
+      y = layer_.given != nullptr ? input(last) : step(op, operands, last, &op == &ops.back());
       operands = {&y};
     }
     if (layer_.output_format) narrow(y, *layer_.output_format);
-    for (int64_t i = 0; layer_.output_format && bound != nullptr && i < bound->size(); ++i) {
-      (*bound)[i] += layer_.output_format->spacing(y.value[i]);
+    for (int64_t i = 0; layer_.output_format && bound != nullptr && i < y.value.size(); ++i) {
+      bound->bound[i] += layer_.output_format->spacing(y.value[i]);
     }
     return y;
   }
 
  private:
-  NoisyValue input(Array* bound) {
+  NoisyValue input(Rounding* bound) {
     NoisyValue x{prepared(*layer_.given, layer_.preparation)};
     x.value.element = layer_.node->element;
     if (!noisy_) return x;
-    if (!x.value.element.is_real() && !layer_.preparation.resize) {
+    const bool is_approximate =
+        layer_.preparation.is_approximate() || layer_.given->is_approximate();
+    if (!x.value.element.is_real() && !is_approximate) {
       account(x, {Array(x.value.shape)}, bound);
       return x;
     }
@@ -73,18 +75,19 @@ class LayerRun {
       for (double& value : rounding.deviation.values) value = std::abs(value - float(value));
       if (largest_magnitude(rounding.deviation.values) == 0) rounding.deviation = {};
     }
-    if (layer_.preparation.resize) {
+    if (is_approximate) {
       // Positions in float32, or fixed-point weights and a tie between two bytes.
-      const bool bytes = layer_.preparation.resizes_bytes;
+      const bool bytes = !layer_.preparation.resize || layer_.preparation.resizes_bytes;
       const double step = pixel_step(*layer_.given, layer_.preparation);
       for (double& value : rounding.bound.values) value += (bytes ? 1 : 0.05) * step;
       for (double& value : rounding.deviation.values) value += (bytes ? 0.3 : 0.002) * step;
     }
+    if (layer_.fixed != nullptr) add_output_rounding(rounding, *layer_.fixed, nullptr);
     account(x, std::move(rounding), bound);
     return x;
   }
 
-  NoisyValue step(Op& op, const Operands& operands, Array* bound) {
+  NoisyValue step(Op& op, const Operands& operands, Rounding* bound, bool is_last) {
     std::vector<Shape> shapes;
     std::vector<const Array*> values;
     bool exact = true;
@@ -114,6 +117,10 @@ class LayerRun {
     if (const auto* norm = std::get_if<BatchNorm>(&op); norm != nullptr && !exact) {
       add_folding(rounding, *norm, layer_.input_terms);
     }
+    if (layer_.fixed != nullptr && !values.empty()) {
+      add_weight_rounding(rounding, *layer_.fixed, op, *values[0]);
+      if (is_last) add_output_rounding(rounding, *layer_.fixed, &op);
+    }
     account(y, std::move(rounding), bound);
     return y;
   }
@@ -139,9 +146,9 @@ class LayerRun {
     if (std::ranges::all_of(y.flipped, is_unchanged)) y.flipped.clear();
   }
 
-  void account(NoisyValue& y, Rounding rounding, Array* bound) {
+  void account(NoisyValue& y, Rounding rounding, Rounding* bound) {
     if (bound != nullptr) {
-      *bound = std::move(rounding.bound);
+      *bound = std::move(rounding);
     } else if (rounding.deviation.size() > 0) {
       add_noise(y, rounding.deviation, ++seed_);
     }
@@ -177,8 +184,12 @@ bool edits(const Hypothesis& hypothesis, NodeId id) {
                      [id](const Edit& edit) { return edit.node == id; });
 }
 
-Replay::Replay(const Graph& graph, const GivenInputs& inputs)
-    : graph_(graph), inputs_(inputs), doubtful_(graph.nodes.size()), readers_(graph.nodes.size()) {
+Replay::Replay(const Graph& graph, const GivenInputs& inputs, NumberFormat format)
+    : graph_(graph),
+      inputs_(inputs),
+      format_(std::move(format)),
+      doubtful_(graph.nodes.size()),
+      readers_(graph.nodes.size()) {
   for (const Node& node : graph.nodes) {
     for (const NodeId input : node.inputs) ++readers_[input];
   }
@@ -211,10 +222,11 @@ bool Replay::is_doubtful(const Segment& segment) const {
 PortLayer Replay::layer(NodeId id, const Hypothesis& hypothesis,
                         std::vector<std::string>* messages) const {
   const Node& node = graph_.nodes[id];
-  PortLayer layer{.node = &node, .op = node.op};
+  PortLayer layer{.node = &node, .fixed = format_.of(id), .op = node.op};
   if (!node.inputs.empty()) {
     const Node& input = graph_.nodes[node.inputs[0]];
     layer.input_shape = input.shape;
+    layer.input_type = input.element;
     layer.input_terms = flops_of(graph_, input) / 2 / element_count(input.shape);
   }
   if (inputs_.contains(id)) layer.given = &inputs_.at(id);
@@ -228,15 +240,20 @@ PortLayer Replay::layer(NodeId id, const Hypothesis& hypothesis,
 
 Outcome Replay::run(const Segment& segment, const Hypothesis& hypothesis, bool bounded) const {
   Outcome outcome;
-  std::vector<int> unread = readers_;
+  std::map<NodeId, int> reads;
   for (const NodeId id : segment) {
-    Array* bound = bounded && id == segment.back() ? &outcome.bound : nullptr;
+    const bool is_judged = bounded && id == segment.back();
     const PortLayer edited = layer(id, hypothesis);
-    NoisyValue y = LayerRun(edited, id, bounded)(operands(id, outcome.values), bound);
-    if (bound != nullptr) add_spread(*bound, y);
+    Rounding own;
+    NoisyValue y =
+        LayerRun(edited, id, bounded)(operands(id, outcome.values), is_judged ? &own : nullptr);
+    if (is_judged) {
+      add_spread(outcome.bound = std::move(own.bound), y);
+      outcome.deviation = std::move(own.deviation);
+    }
     outcome.values[id] = std::move(y);
     for (const NodeId input : graph_.nodes[id].inputs) {
-      if (--unread[input] == 0 && outcome.values.contains(input)) {
+      if (++reads[input] == readers_[input] && outcome.values.contains(input)) {
         outcome.values[input].noisy.clear();
         outcome.values[input].flipped.clear();
       }

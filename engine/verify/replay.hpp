@@ -29,6 +29,8 @@ struct Outcome {
   std::map<NodeId, NoisyValue> values;
   /// How far rounding may move each element of the last layer. Empty if it was not asked for.
   Array bound;
+  /// Of the last layer's own rounding, which its noisy copies do not have yet.
+  Array deviation;
 
   const Array& result() const { return values.rbegin()->second.value; }
 };
@@ -37,9 +39,10 @@ struct Outcome {
 /// sizes went wrong once is still judged on its own data; an op that they do not fit throws.
 class Replay {
  public:
-  Replay(const Graph& graph, const GivenInputs& inputs);
+  Replay(const Graph& graph, const GivenInputs& inputs, NumberFormat format = {});
 
   const Graph& graph() const { return graph_; }
+  const NumberFormat& format() const { return format_; }
   Segment segment_to(NodeId target) const;
   /// False where it starts from an input that was not given.
   bool can_run(const Segment& segment) const;
@@ -72,6 +75,7 @@ class Replay {
 
   const Graph& graph_;
   const GivenInputs& inputs_;
+  NumberFormat format_;
   std::map<NodeId, NoisyValue> known_;
   std::vector<bool> doubtful_;
   /// Reads by layers that are not yet settled.

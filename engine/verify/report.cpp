@@ -34,15 +34,26 @@ std::string verdict_of(const Report& report) {
   const size_t count = report.layers.size();
   const auto failed = std::ranges::count(report.layers, false, &LayerResult::ok);
   if (failed > 0) {
-    return fmt::format(
-        "The port is wrong in {} of {} layer{} compared. The first to go wrong is {}.", failed,
-        count, count == 1 ? "" : "s", report.findings.front().layer);
+    return fmt::format("The port is wrong in {} of {} layer{} compared. {} {}.", failed, count,
+                       count == 1 ? "" : "s",
+                       report.findings.front().is_located ? "The first to go wrong is"
+                                                          : "The first fault lies at or before",
+                       report.findings.front().layer);
   }
   if (!report.complete()) return partial_verdict(report);
-  return fmt::format("The port is right{}: {} only by rounding.",
+  return fmt::format("The port is right{}: {} only by {}.",
                      report.trusted.empty() ? "" : " after " + listed(report.trusted, 3),
                      count == 1 ? "the one layer compared differs"
-                                : fmt::format("all {} layers compared differ", count));
+                                : fmt::format("all {} layers compared differ", count),
+                     report.format.empty() ? "rounding" : "the rounding of " + report.format);
+}
+
+std::string match_text(const Match& match) {
+  std::string text =
+      match.name == match.layer ? match.name : fmt::format("{} is {}", match.name, match.layer);
+  if (match.scale != 0)
+    text += fmt::format(", with scale {:.6g} and zero point {}", match.scale, match.zero_point);
+  return text;
 }
 
 std::string fast_path_verdict(const Report& report) {
@@ -84,8 +95,10 @@ std::string report_text(const Report& report) {
   for (const LayerResult& layer : report.layers) {
     width = std::max(width, std::min<size_t>(printable(layer.name).size(), 60));
   }
-  std::string text =
-      fmt::format("{:<{}}  {:>9}  {:>11}\n", "layer", width, "max error", "error/bound");
+  std::string text;
+  for (const Match& match : report.matches) text += printable(verify::match_text(match)) + "\n";
+  text += text.empty() ? "" : "\n";
+  text += fmt::format("{:<{}}  {:>9}  {:>11}\n", "layer", width, "max error", "error/bound");
   for (const LayerResult& layer : report.layers) {
     text += fmt::format("{:<{}}  {:>9.1e}  {:>11.2g}  {}\n", printable(layer.name), width,
                         layer.max_abs_error, layer.error_over_bound, layer.ok ? "ok" : "WRONG");
@@ -122,10 +135,21 @@ std::string report_json(const Report& report) {
   for (const MissingOutput& output : report.missing) {
     missing.push_back({{"layer", output.layer}, {"reason", output.reason}});
   }
-  const Json json = {{"ok", report.ok()},    {"complete", report.complete()},
-                     {"missing", missing},   {"layers", results(report.layers)},
-                     {"findings", findings}, {"fast_path", results(report.fast_path)},
-                     {"notes", report.notes}};
+  Json matches = Json::array();
+  for (const Match& match : report.matches) {
+    matches.push_back({{"name", match.name}, {"layer", match.layer}});
+    if (match.scale != 0)
+      matches.back().update({{"scale", match.scale}, {"zero_point", match.zero_point}});
+  }
+  const Json json = {{"ok", report.ok()},
+                     {"complete", report.complete()},
+                     {"missing", missing},
+                     {"layers", results(report.layers)},
+                     {"findings", findings},
+                     {"fast_path", results(report.fast_path)},
+                     {"notes", report.notes},
+                     {"matches", matches},
+                     {"format", report.format.empty() ? Json() : Json(report.format)}};
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

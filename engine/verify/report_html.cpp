@@ -28,7 +28,7 @@ tr.wrong { color: #c0392b; font-weight: 600 }
 .chart { width: 50%; padding: 0; background: linear-gradient(#1c2430, #1c2430) 40% / 1px 100% no-repeat }
 .chart div { height: 11px; background: #5d9c76 } .wrong .chart div { background: #c0392b }
 th.chart { position: relative; background: none } th.chart span { position: absolute; top: 1px }
-.maps { display: flex; gap: 1rem } figure { margin: 0; flex: 1 }
+.maps { display: flex; gap: 1rem } figure { margin: 0 0 .5rem; flex: 1 }
 img { width: 100%; max-height: 20rem; image-rendering: pixelated; border: 1px solid #ccd3dd }
 </style></head><body>
 )";
@@ -87,16 +87,34 @@ std::string figure(std::string_view title, const ErrorMaps& maps, const std::vec
       title, base64(file), range);
 }
 
-std::string maps_html(const LayerResult& layer) {
-  const ErrorMaps& maps = layer.maps;
+std::string maps_html(const std::string& heading, const ErrorMaps& maps, std::string_view actual) {
+  if (maps.expected.empty()) return {};
   std::vector<double> errors = maps.actual;
   for (size_t i = 0; i < errors.size(); ++i) errors[i] -= maps.expected[i];
   const double range = std::max(largest_magnitude(maps.expected), largest_magnitude(maps.actual));
-  return fmt::format("<h3>{}</h3><p class=\"quiet\">{}</p><div class=\"maps\">\n{}{}{}</div>\n",
-                     escaped(layer.name), escaped(maps.caption),
+  // A long filter needs the page's whole width.
+  const bool is_wide = maps.width > 4 * maps.height && maps.height > 1;
+  return fmt::format("<h3>{}</h3><p class=\"quiet\">{}</p><div class=\"{}\">\n{}{}{}</div>\n",
+                     escaped(heading), escaped(maps.caption), is_wide ? "wide" : "maps",
                      figure("Expected", maps, maps.expected, range),
-                     figure("Actual", maps, maps.actual, range),
+                     figure(actual, maps, maps.actual, range),
                      figure("Difference", maps, errors, largest_magnitude(errors)));
+}
+
+std::string matches_html(const std::vector<Match>& matches) {
+  if (matches.empty()) return {};
+  std::string html =
+      "<h2>How the trace was read</h2>\n<table><tr><th>In the "
+      "trace</th><th>Layer</th><th>Scale</th><th>Zero point</th></tr>\n";
+  for (const Match& match : matches) {
+    html += fmt::format("<tr><td>{}</td><td>{}</td>", escaped(match.name), escaped(match.layer));
+    if (match.scale != 0) {
+      html += fmt::format(R"(<td class="number">{:.6g}</td><td class="number">{}</td>)",
+                          match.scale, match.zero_point);
+    }
+    html += "</tr>\n";
+  }
+  return html + "</table>\n";
 }
 
 /// Bars from 1e-4 to 1e6 times the bound, which the style sheet draws as a line at 40%.
@@ -131,13 +149,16 @@ std::string report_html(const Report& report) {
                         escaped(group.message), escaped(group.cause));
   }
   html += "</ul>\n";
+  if (!report.format.empty())
+    html += "<p>Number format: <b>" + escaped(report.format) + "</b></p>\n";
   std::vector<std::string> notes = report.notes;
   if (std::string fast = fast_path_verdict(report); !fast.empty()) notes.push_back(std::move(fast));
   for (const std::string& note : notes) html += "<p class=\"quiet\">" + escaped(note) + "</p>\n";
-  html += chart_html(report);
+  html += matches_html(report.matches) + chart_html(report);
   std::string maps;
   for (const LayerResult& layer : report.layers) {
-    if (!layer.maps.expected.empty()) maps += maps_html(layer);
+    maps += maps_html(layer.name, layer.maps, "Actual") +
+            maps_html("The weights that give those values", layer.weights, "Fitted");
   }
   if (!maps.empty()) {
     html +=

@@ -160,13 +160,18 @@ class Search {
   bool is_loose(const Hypothesis& hypothesis) const {
     return std::any_of(hypothesis.begin(), hypothesis.end(), [&](const Edit& edit) {
       const PortLayer layer = failure_.replay.layer(edit.node, {edit});
-      return layer.input_format || layer.output_format || layer.preparation.resize;
+      return layer.input_format || layer.output_format || layer.preparation.is_approximate();
     });
   }
 
   /// The cheap test before the bound is worked out: it must explain the error, not excuse it.
   bool is_promising(const Difference& residual, bool loose) const {
     if (!std::isfinite(residual.rms)) return false;
+    if (failure_.replay.format().is_fixed()) {
+      const bool is_input = failure_.traced.node->inputs.empty();
+      return (!loose || is_input) &&
+             residual.rms < most_left_in_fixed_point(failure_.traced.tensor.size()) * plain_.rms;
+    }
     for (const Fit& fit : fits_) {
       if (residual.rms > 2 * fit.residual) return false;
     }
@@ -196,8 +201,14 @@ class Search {
     }
     Outcome outcome = failure_.replay.run(failure_.segment, trial.hypothesis, true);
     work_ += 6 * segment_work_;
-    const Array actual = *failure_.traced.as(outcome.result().shape);
-    const Array tolerance = tolerance_of(outcome.bound, actual, storage());
+    const Array actual =
+        refitted(failure_, *failure_.traced.as(outcome.result().shape), outcome.result());
+    Array tolerance = tolerance_of(outcome.bound, actual, storage());
+    // A mistake may well drive values out of the range that the port's format was chosen for.
+    if (const LayerFormat* format = failure_.replay.format().of(failure_.segment.back());
+        format != nullptr && format->may_clip) {
+      allow_clipping(tolerance, outcome.result(), actual, 1);
+    }
     if (worst_element(outcome.result(), actual, tolerance).ratio > 1) return;
 
     Hypothesis hypothesis = failure_.replay.effective(trial.hypothesis, outcome);

@@ -32,13 +32,11 @@ bool joins(const Shape& stored, const Shape& shape) {
 
 /// A model whose source has an order of its own keeps its channels last there, so that is the order
 /// in which such a port holds every layer.
-Shape channels_last_axes(const Graph& graph, const Node& node) {
+Shape channels_last_axes(const Node& node, bool in_source_orders) {
   if (!node.source_order.empty()) return node.source_order;
   Shape axes(node.shape.size());
   std::iota(axes.begin(), axes.end(), 0);
-  const auto is_reordered = [](const Node& other) { return !other.source_order.empty(); };
-  if (const std::optional<int64_t> axis = node.channel_axis;
-      axis && std::ranges::none_of(graph.nodes, is_reordered)) {
+  if (const std::optional<int64_t> axis = node.channel_axis; axis && !in_source_orders) {
     std::rotate(axes.begin() + *axis, axes.begin() + *axis + 1, axes.end());
   }
   return axes;
@@ -165,30 +163,32 @@ void choose_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
 }
 
 /// The map that a layer holds in flattened form, perhaps behind activations; null for any other.
-const Node* flattened_map(const Graph& graph, const Node& node) {
+const Node* flattened_map(const Graph& graph, const Node& node, bool in_source_orders) {
   const Node* flatten = &node;
   while (std::holds_alternative<Unary>(flatten->op)) flatten = &graph.nodes[flatten->inputs[0]];
   if (!std::holds_alternative<Reshape>(flatten->op) || flatten->shape.size() > 2) return nullptr;
   const Node& map = graph.nodes[flatten->inputs[0]];
-  return has_two_orders(channels_last_axes(graph, map), map.shape) ? &map : nullptr;
+  return has_two_orders(channels_last_axes(map, in_source_orders), map.shape) ? &map : nullptr;
 }
 
 /// A port may flatten with the channels last, and reorder the next layer's weights to suit. That
 /// is right, and only the layers that follow tell it from a port that forgot the weights.
 void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
                             std::vector<std::string>& notes) {
+  const bool in_source_orders = has_source_orders(graph);
   Trace other = trace;
   std::vector<std::string> names;
   for (auto& [id, traced] : other) {
-    const Node* map = flattened_map(graph, *traced.node);
+    const Node* map = flattened_map(graph, *traced.node, in_source_orders);
     const auto is_output = [id = id](const GraphOutput& output) { return output.node == id; };
     if (map == nullptr || traced.tensor.size() != element_count(map->shape) ||
         std::ranges::any_of(graph.outputs, is_output)) {
       continue;
     }
     const std::optional<PrintedDigits> digits = traced.tensor.printed_digits();
-    traced.tensor = in_model_order(traced.tensor, channels_last_axes(graph, *map), map->shape)
-                        .reshaped(traced.node->shape);
+    traced.tensor =
+        in_model_order(traced.tensor, channels_last_axes(*map, in_source_orders), map->shape)
+            .reshaped(traced.node->shape);
     if (digits) traced.tensor = traced.tensor.with_printed_digits(*digits);
     names.push_back(traced.node->name);
   }
@@ -201,12 +201,53 @@ void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace
   notes.push_back("read as flattened with the channels last: " + listed(names));
 }
 
+void mark_swapped_sizes(Trace& trace) {
+  for (auto& [id, traced] : trace) {
+    const Node& node = *traced.node;
+    if (!node.inputs.empty() || node.shape.size() != 4 || traced.as(node.shape)) continue;
+    Shape swapped = node.shape;
+    const size_t rows = node.channel_axis == 3 ? 1 : 2;
+    std::swap(swapped[rows], swapped[rows + 1]);
+    const Order order = order_of(traced.tensor, traced.last_axes, swapped);
+    if (order == Order::kNone) continue;
+    traced.tensor = traced.tensor.reshaped(
+        order == Order::kLast ? reordered(node.shape, traced.last_axes) : node.shape);
+    traced.has_swapped_sizes = true;
+  }
+}
+
+/// Where every layer that is longer than some length was printed to just that length.
+void mark_first_values(Trace& trace, std::vector<std::string>& notes) {
+  const auto is_short = [](const auto& entry) {
+    return entry.second.tensor.size() < element_count(entry.second.node->shape);
+  };
+  const auto first = std::ranges::find_if(trace, is_short);
+  if (first == trace.end()) return;
+  const int64_t length = first->second.tensor.size();
+  const auto is_cut_alike = [&](const auto& entry) {
+    const Tensor& tensor = entry.second.tensor;
+    return tensor.printed_digits() &&
+           tensor.size() == std::min(length, element_count(entry.second.node->shape));
+  };
+  // One short layer alone is more likely of the wrong size.
+  if (length == 0 || std::ranges::count_if(trace, is_short) < 2 ||
+      !std::ranges::all_of(trace, is_cut_alike))
+    return;
+  for (auto& entry : trace) entry.second.is_cut = is_short(entry);
+  notes.push_back(fmt::format("the trace holds only the first {} values of each layer", length));
+}
+
 }  // namespace
 
-Traced::Traced(Tensor values, const Graph& graph, NodeId id)
+bool has_source_orders(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes,
+                             [](const Node& node) { return !node.source_order.empty(); });
+}
+
+Traced::Traced(Tensor values, const Node& layer, bool in_source_orders)
     : tensor(std::move(values)),
-      node(&graph.nodes[id]),
-      last_axes(channels_last_axes(graph, *node)) {}
+      node(&layer),
+      last_axes(channels_last_axes(layer, in_source_orders)) {}
 
 std::optional<Array> Traced::as(const Shape& shape) const {
   const Order order = order_of(tensor, last_axes, shape);
@@ -227,32 +268,52 @@ NoisyValue Traced::with_noise(Array value, NodeId id) const {
   return result;
 }
 
-std::optional<NodeId> traced_layer(const Graph& graph, std::string_view name) {
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (graph.nodes[id].name == name) return id;
+Traced Traced::completed(const Array& expected) const {
+  const Tensor whole(expected.shape, expected.values);
+  std::vector<double> values =
+      (channels_last ? permuted(whole, last_axes) : whole).to_vector<double>();
+  std::ranges::copy(tensor.to_vector<double>(), values.begin());
+  Traced result = *this;
+  result.tensor = Tensor({expected.size()}, std::move(values));
+  if (const auto digits = tensor.printed_digits())
+    result.tensor = result.tensor.with_printed_digits(*digits);
+  return result;
+}
+
+LayerNames::LayerNames(const Graph& graph) {
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) ids_.emplace(graph.nodes[id].name, id);
+  for (const GraphOutput& output : graph.outputs) ids_.emplace(output.name, output.node);
+  for (const auto& [alias, layer] : graph.aliases) {
+    if (const std::optional<NodeId> id = find(layer)) ids_.emplace(alias, *id);
   }
-  for (const GraphOutput& output : graph.outputs) {
-    if (output.name == name) return output.node;
-  }
-  if (const auto alias = graph.aliases.find(name); alias != graph.aliases.end()) {
-    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-      if (graph.nodes[id].name == alias->second) return id;
-    }
-  }
-  if (name == "input" && graph.inputs.size() == 1) return graph.inputs[0];
-  if (name == "output" && graph.outputs.size() == 1) return graph.outputs[0].node;
-  return std::nullopt;
+  if (graph.inputs.size() == 1) ids_.emplace("input", graph.inputs[0]);
+  if (graph.outputs.size() == 1) ids_.emplace("output", graph.outputs[0].node);
+}
+
+std::optional<NodeId> LayerNames::find(const std::string& name) const {
+  const auto found = ids_.find(name);
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string LayerNames::suggestion_for(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const auto& entry : ids_) names.push_back(entry.first);
+  return suggestion(name, names);
 }
 
 Trace align_trace(const Graph& graph, const GivenInputs& inputs, const Checkpoint& tensors,
                   std::vector<std::string>& notes) {
   Trace trace;
+  const LayerNames names(graph);
+  const bool in_source_orders = has_source_orders(graph);
   std::vector<std::string> strangers;
   for (const auto& [name, tensor] : tensors) {
-    const std::optional<NodeId> id = traced_layer(graph, name);
+    const std::optional<NodeId> id = names.find(name);
     if (!id) {
       strangers.push_back(name);
-    } else if (const auto [entry, added] = trace.try_emplace(*id, tensor, graph, *id); !added) {
+    } else if (const auto [entry, added] =
+                   trace.try_emplace(*id, tensor, graph.nodes[*id], in_source_orders);
+               !added) {
       const std::vector<double> a = entry->second.tensor.to_vector<double>();
       const std::vector<double> b = tensor.to_vector<double>();
       const auto same = [](double x, double y) { return x == y || (x != x && y != y); };
@@ -263,13 +324,13 @@ Trace align_trace(const Graph& graph, const GivenInputs& inputs, const Checkpoin
     }
   }
   if (!strangers.empty()) {
-    std::vector<std::string> names;
-    for (const Node& node : graph.nodes) names.push_back(node.name);
     const std::string text = fmt::format("the model has no layer named {}{}", listed(strangers),
-                                         suggestion(strangers[0], names));
+                                         names.suggestion_for(strangers[0]));
     if (trace.empty()) fail("the trace has nothing to compare: {}", text);
     notes.push_back(text);
   }
+  mark_swapped_sizes(trace);
+  mark_first_values(trace, notes);
   choose_order(graph, inputs, trace, notes);
   choose_flattened_order(graph, inputs, trace, notes);
   return trace;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "verify/likeness.hpp"
+
 namespace refcnn::verify {
 namespace {
 
@@ -77,7 +79,7 @@ class Trier {
       if (!actual) return point;
       actual_ = std::move(actual);
     }
-    point.residual = difference(point.output, *actual_);
+    point.residual = difference(point.output, refitted(failure_, *actual_, point.output));
     return point;
   }
 
@@ -130,6 +132,20 @@ class Trier {
 };
 
 }  // namespace
+
+Array refitted(const Failure& failure, Array actual, const Array& replay) {
+  const LayerFormat* format = failure.replay.format().of(failure.segment.back());
+  if (format == nullptr || format->fitting == Fitting::kNone) return actual;
+  for (double& value : actual.values) value = std::round(value / format->step);
+  const Scaling scaling = fitted_scaling(actual, replay, format->fitting);
+  for (double& value : actual.values) value = (value - scaling.zero_point) * scaling.step;
+  return actual;
+}
+
+double most_left_in_fixed_point(int64_t values) {
+  constexpr int64_t kMany = 200;
+  return values < kMany ? 0.12 : 0.3;
+}
 
 Trial try_hypothesis(const Failure& failure, const Hypothesis& hypothesis, const QuickRun& quick) {
   return Trier(failure, hypothesis, quick).run();

@@ -15,6 +15,14 @@ struct Failure {
   const Outcome& plain;
 };
 
+/// The traced values, to be compared with a replay. A step that was fitted to the model's values
+/// says little in a wrong layer, so it is fitted again.
+Array refitted(const Failure& failure, Array actual, const Array& replay);
+
+/// The share of the error that a mistake may leave in a fixed-point layer of so many values. The
+/// bounds there are so wide that staying inside them shows little.
+double most_left_in_fixed_point(int64_t values);
+
 struct Trial {
   /// With its constants fitted.
   Hypothesis hypothesis;

@@ -33,7 +33,10 @@ struct Image {
   ImageView view() const { return {pixels.data(), width, height, format}; }
 };
 
-enum class Interpolation { kNearest, kBilinear, kBicubic };
+enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
+
+/// The library whose filters a resize follows.
+enum class Resizer { kPillow, kOpenCv };
 
 /// How a picture becomes an input, as torchvision does it and in this order. A field that is empty
 /// takes the model's own setting, or else the default.
@@ -53,6 +56,12 @@ struct ImageSettings {
   /// Takes the place of `mean`: channels by height by width, centre-cropped to the input.
   std::optional<Tensor> mean_image;
   std::vector<double> std;
+  /// Pillow by default.
+  std::optional<Resizer> resizer;
+  /// Fits the whole picture into the input and centres it, in place of the resize and the crop.
+  std::optional<bool> letterbox;
+  /// The byte that surrounds a letterboxed picture; 114 by default.
+  std::optional<std::int64_t> fill;
 };
 
 struct ImageLoadOptions {

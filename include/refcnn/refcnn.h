@@ -125,8 +125,8 @@ typedef struct refcnn_model refcnn_model;
 
 /* The options are graph, arch, weights-key, input-shape (once for each input), labels, backend,
  * threads and isa; raw, layout and format; and the picture settings resize, crop, interpolation,
- * bgr, scale, mean, mean-file, std and no-exif. These set `*model` to NULL when they fail. Content
- * is copied. */
+ * resizer, letterbox, fill, bgr, scale, mean, mean-file, std and no-exif. These set `*model` to
+ * NULL when they fail. Content is copied. */
 REFCNN_API refcnn_status refcnn_model_open(const char* path, const char* const* options,
                                            refcnn_model** model);
 REFCNN_API refcnn_status refcnn_model_open_memory(const void* content, size_t size,
@@ -260,8 +260,8 @@ REFCNN_API refcnn_status refcnn_model_benchmark(const refcnn_model* model,
 typedef struct refcnn_report refcnn_report;
 
 /* What the port ran on is in the trace, or in `inputs`, or in the file that the option "input"
- * names (once for each input). The other option is partial. A mismatch is in the report, and is no
- * error. These set `*report` to NULL when they fail. */
+ * names (once for each input). The others are map and partial. A mismatch is in the report, and is
+ * no error. These set `*report` to NULL when they fail. */
 REFCNN_API refcnn_status refcnn_verify(const refcnn_model* model, const refcnn_checkpoint* trace,
                                        const refcnn_array* inputs, size_t input_count,
                                        const char* const* options, refcnn_report** report);

@@ -8,10 +8,14 @@
  * or last.
  * Characters that a file's name cannot hold, such as '/', are written as %2F, so that every layer
  * stays in the folder. `refcnn verify` reads them back.
+ *
+ * With REFCNN_TRACE_PRINT defined, the values go to printf with all their digits, and no file is
+ * opened. Save what the serial line shows, and give that to `refcnn verify` as the trace.
  */
 #ifndef REFCNN_TRACE_H
 #define REFCNN_TRACE_H
 
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,10 +23,15 @@
 #define REFCNN_TRACE_DIR "trace"
 #endif
 
-/* Gives 0, or says on standard error why it could not write and gives -1. */
+/* Gives 0, or says why it could not write and gives -1. */
+#ifdef REFCNN_TRACE_PRINT
+#define REFCNN_TRACE(name, values, count) \
+  refcnn_trace_print((name), (values), REFCNN_TRACE_KIND(values), sizeof *(values), (size_t)(count))
+#else
 #define REFCNN_TRACE(name, values, count)                                           \
   refcnn_trace_write(REFCNN_TRACE_DIR, (name), (values), REFCNN_TRACE_KIND(values), \
                      sizeof *(values), (size_t)(count))
+#endif
 
 /* NumPy's letter for a type, from what the type makes of 0.5 and of -1. */
 static inline char refcnn_trace_kind(double half, double minus_one) {
@@ -44,6 +53,47 @@ char refcnn_trace_kind_of(const T* /*values*/) {
 /* Standard C99 cannot tell whether a byte is signed, so integers are refused. */
 #define REFCNN_TRACE_KIND(values) ((1 ? 1 : *(values)) / 2 > 0 ? 'f' : 0)
 #endif
+
+#ifdef REFCNN_TRACE_PRINT
+
+static inline void refcnn_trace_print_value(const void* value, char kind, size_t size) {
+  if (kind == 'f') {
+    printf(size == sizeof(float) ? " %.9g" : " %.17g",
+           size == sizeof(float) ? (double)*(const float*)value : *(const double*)value);
+  } else if (size == 8) {
+    printf(" %lld", (long long)*(const int64_t*)value);
+  } else if (kind == 'i') {
+    printf(" %ld", size == 1   ? (long)*(const int8_t*)value
+                   : size == 2 ? (long)*(const int16_t*)value
+                               : (long)*(const int32_t*)value);
+  } else {
+    printf(" %lu", size == 1   ? (unsigned long)*(const uint8_t*)value
+                   : size == 2 ? (unsigned long)*(const uint16_t*)value
+                               : (unsigned long)*(const uint32_t*)value);
+  }
+}
+
+static inline int refcnn_trace_print(const char* name, const void* values, char kind,
+                                     size_t value_size, size_t count) {
+  size_t i;
+  if (!kind || (kind == 'f' && value_size != sizeof(float) && value_size != sizeof(double))) {
+    printf("refcnn_trace: %s: convert these values to floats or doubles\n", name);
+    return -1;
+  }
+  for (; *name; ++name) {
+    const unsigned char letter = (unsigned char)*name;
+    printf(letter <= ' ' || strchr(",:=[](){}\"'%", letter) ? "%%%02X" : "%c", letter);
+  }
+  printf(":");
+  /* Short lines, because monitors cut long ones. */
+  for (i = 0; i < count; ++i) {
+    if (i % 8 == 0) printf("\n");
+    refcnn_trace_print_value((const char*)values + i * value_size, kind, value_size);
+  }
+  return printf("\n") < 0 ? -1 : 0;
+}
+
+#else
 
 /* Gives 0 where the path does not fit in `size` bytes. */
 static inline int refcnn_trace_path(char* path, size_t size, const char* folder, const char* name) {
@@ -91,4 +141,5 @@ static inline int refcnn_trace_write(const char* folder, const char* name, const
   return -1;
 }
 
+#endif
 #endif

@@ -24,6 +24,9 @@ struct LayerResult {
   double error_over_bound = 0;
   /// Empty unless the layer failed.
   ErrorMaps maps;
+  /// A row for each filter: the model's weights, and those that give the port's values. Empty
+  /// unless the layer failed, and such weights were found.
+  ErrorMaps weights;
 };
 
 struct Finding {
@@ -31,6 +34,17 @@ struct Finding {
   /// A name from the catalogue of mistakes, or "unknown".
   std::string cause;
   std::string message;
+  /// False where the fault may lie in any untraced layer that leads to this one.
+  bool is_located = true;
+};
+
+/// A tensor of the trace whose layer or scale was not told by its name.
+struct Match {
+  std::string name, layer;
+  /// Where it holds the integers q of a fixed-point port, they stand for (q - zero_point) * scale.
+  /// Otherwise 0.
+  double scale = 0;
+  int zero_point = 0;
 };
 
 /// An output of the model on which the trace gives no evidence.
@@ -55,6 +69,9 @@ struct Report {
   std::string last_confirmed;
   /// The traced layers that were taken on trust, because what they are computed from is unknown.
   std::vector<std::string> trusted;
+  std::vector<Match> matches;
+  /// Such as "16-bit fixed point"; empty for a port in the model's own types.
+  std::string format;
   /// Whether the caller accepts missing outputs.
   bool partial = false;
 

@@ -26,6 +26,13 @@ ImageSettings read_image(const JsonValue& json, const std::filesystem::path& fil
   if (const JsonValue* name = attributes.find("interpolation")) {
     image.interpolation = interpolation_named(name->text());
   }
+  if (const JsonValue* name = attributes.find("resizer")) {
+    if (name->text() != "pillow" && name->text() != "opencv")
+      fail("the resizer '{}' is not pillow or opencv", name->text());
+    image.resizer = name->text() == "opencv" ? Resizer::kOpenCv : Resizer::kPillow;
+  }
+  attributes.read("letterbox", image.letterbox);
+  attributes.read("fill", image.fill);
   const auto mean_file = attributes.get<std::string>("mean_file", "");
   attributes.require_all_known();
   if (!image.mean.empty() + !mean_file.empty() + !mean_key.empty() > 1) {

@@ -118,6 +118,9 @@ Json image_json(const NetworkInput& input, StoredTensors& stored) {
   if (!image.resize.empty()) json["resize"] = image.resize;
   if (!image.crop.empty()) json["crop"] = image.crop;
   if (image.interpolation) json["interpolation"] = interpolation_name(*image.interpolation);
+  if (image.resizer == Resizer::kOpenCv) json["resizer"] = "opencv";
+  if (image.letterbox == true) json["letterbox"] = true;
+  if (image.fill) json["fill"] = *image.fill;
   if (image.bgr) json["bgr"] = *image.bgr;
   if (image.scale) json["scale"] = *image.scale;
   if (image.mean_image) {

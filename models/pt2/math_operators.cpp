@@ -1,9 +1,9 @@
 // ATen's elementwise operators, and Python's arithmetic on sizes.
 #include <cmath>
 
+#include <algorithm>
 #include "core/dtype.hpp"
 #include "models/pt2/call.hpp"
-#include <algorithm>
 
 namespace refcnn {
 namespace {
@@ -132,10 +132,13 @@ Value index_put(AtenCall& call) {
   const std::vector<FxArgument>& indices = call.at("indices").items;
   const Value x = call.self(), number = call["values"];
   const Value mask = indices.empty() ? Value() : call.state.value_of(indices.back());
-  const auto is_whole_axis = [](const FxArgument& index) { return index.kind == FxArgument::kNone; };
-  const int64_t axes_after = x.rank() - std::count_if(indices.begin(), indices.end(), is_whole_axis) - mask.rank();
-  if (mask.dtype != DType::kBool || number.size() != 1 || call.flag("accumulate") || axes_after < 0 ||
-      !std::all_of(indices.begin(), indices.end() - 1, is_whole_axis)) {
+  const auto is_whole_axis = [](const FxArgument& index) {
+    return index.kind == FxArgument::kNone;
+  };
+  const int64_t axes_after =
+      x.rank() - std::count_if(indices.begin(), indices.end(), is_whole_axis) - mask.rank();
+  if (mask.dtype != DType::kBool || number.size() != 1 || call.flag("accumulate") ||
+      axes_after < 0 || !std::all_of(indices.begin(), indices.end() - 1, is_whole_axis)) {
     fail("it is supported only where one mask selects elements for one number");
   }
   Shape shape = mask.shape;

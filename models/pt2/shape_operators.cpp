@@ -153,12 +153,15 @@ Value linspace(AtenCall& call) {
   return Value(Tensor({count}, std::move(values)));
 }
 
-Value count_to(Algebra& math, int64_t end) { return math.range(Value::whole(0), Value::whole(end), Value::whole(1)); }
+Value count_to(Algebra& math, int64_t end) {
+  return math.range(Value::whole(0), Value::whole(end), Value::whole(1));
+}
 
 Value eye(AtenCall& call) {
   Algebra& math = call.math;
   const int64_t rows = call.integer("n");
-  return math.compare(Compare::kEqual, math.reshape(count_to(math, rows), {-1, 1}), count_to(math, call.integer("m", rows)));
+  return math.compare(Compare::kEqual, math.reshape(count_to(math, rows), {-1, 1}),
+                      count_to(math, call.integer("m", rows)));
 }
 
 Value one_hot(AtenCall& call) {
@@ -166,14 +169,16 @@ Value one_hot(AtenCall& call) {
   const Value x = call.self();
   const int64_t classes = call.integer("num_classes", -1);
   if (classes < 1) fail("num_classes must be given");
-  return math.compare(Compare::kEqual, math.reshape(x, Algebra::unsqueezed(x.shape, {-1})), count_to(math, classes));
+  return math.compare(Compare::kEqual, math.reshape(x, Algebra::unsqueezed(x.shape, {-1})),
+                      count_to(math, classes));
 }
 
 /// tril and triu.
 Value triangle(AtenCall& call) {
   Algebra& math = call.math;
   const Value x = call.self();
-  const Value diagonals = math.sub(count_to(math, x.size(-1)), math.reshape(count_to(math, x.size(-2)), {-1, 1}));
+  const Value diagonals =
+      math.sub(count_to(math, x.size(-1)), math.reshape(count_to(math, x.size(-2)), {-1, 1}));
   const Value kept =
       math.compare(call.node.op == "tril" ? Compare::kLessEqual : Compare::kGreaterEqual, diagonals,
                    Value::whole(call.integer("diagonal", 0)));

@@ -61,7 +61,10 @@ class Model:
         rounding: Literal["double", "double-up", "single", "float32", "float64"] | None = None,
         resize: int | Sequence[int] | None = None,
         crop: int | Sequence[int] | None = None,
-        interpolation: Literal["nearest", "bilinear", "bicubic"] | None = None,
+        interpolation: Literal["nearest", "bilinear", "bicubic", "area"] | None = None,
+        resizer: Literal["pillow", "opencv"] | None = None,
+        letterbox: bool | None = None,
+        fill: int | None = None,
         bgr: bool | None = None,
         scale: float | None = None,
         mean: float | Sequence[float] | None = None,
@@ -73,6 +76,7 @@ class Model:
         given.update(input_shapes=input_shapes, labels=labels, raw=raw, layout=layout)
         given.update(format=format, backend=backend, threads=threads, isa=isa, rounding=rounding)
         given.update(resize=resize, crop=crop, interpolation=interpolation, bgr=bgr)
+        given.update(resizer=resizer, letterbox=letterbox, fill=fill)
         given.update(scale=scale, mean=mean, mean_file=mean_file, std=std, exif=exif)
         self._load(source, {name: value for name, value in given.items() if value is not None})
 

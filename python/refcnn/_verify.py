@@ -55,12 +55,14 @@ def verify(
     *inputs: FilePath | ArrayLike,
     picture: FilePath | ArrayLike | None = None,
     partial: bool = False,
+    map: FilePath | None = None,
 ) -> Report:
     """Compares layer outputs, by name, with the float64 reference, and names each mistake.
 
     Give what the port ran on unless the trace holds it; a path among the inputs is a picture. Only
     a picture lets mistakes in preparing it be found. `partial` passes a port that is right as far
-    as it was traced, although an output is missing.
+    as it was traced, although an output is missing. `map` is a JSON file that says which layer each
+    of the trace's names is.
     """
     engine = (model if isinstance(model, Model) else Model(model))._engine
     given = [to_input(engine, x) for x in inputs]
@@ -69,7 +71,7 @@ def verify(
             raise _native.Error("give inputs or a picture, not both")
         given = [to_image(engine, picture)]
     layers = to_tensors(trace) if isinstance(trace, Mapping) else Path(trace)
-    report = _native.verify(engine, layers, given, partial)
+    report = _native.verify(engine, layers, given, partial, None if map is None else Path(map))
     return Report(
         [Layer(layer.name, layer.ok, layer.max_abs_error) for layer in report.layers],
         [Finding(finding.layer, finding.cause, finding.message) for finding in report.findings],

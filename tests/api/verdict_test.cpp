@@ -30,13 +30,14 @@ TEST_CASE("a port is right only when its output was compared") {
   CHECK(verify_trace(model, recorded({"input", "fc"})).ok());
 
   Checkpoint trace = recorded({"input", "conv1"});
-  trace.add("scores", filled({10}, 7));
   const Report report = verify_trace(model, trace);
   CHECK(report.findings.empty());
   CHECK_FALSE(report.ok());
   CHECK_FALSE(report.complete());
   CHECK(contains(report_text(report), "as far as conv1"));
   CHECK(verify_trace(model, trace, {.partial = true}).ok());
+  trace.add("scores", filled({10}, 7));
+  CHECK_FALSE(verify_trace(model, trace, {.partial = true}).ok());
 }
 
 TEST_CASE("an output that a NaN in the input reaches is not compared") {

@@ -36,8 +36,7 @@ TEST_CASE("verify reports a mismatch as text, JSON and a page") {
               .status == 0);
   const Finished text = shell.refcnn(kVerify + "port.npz --report page.html" + kSneaker);
   CHECK(text.status == 1);
-  CHECK(
-      contains(text.out, "input: 8-bit pixels are scaled by 1; the model was trained with 1/255."));
+  CHECK(contains(text.out, "input: 8-bit pixels are scaled by 1; the reference uses 1/255."));
   CHECK(contains(read_file(shell / "page.html"), "<code>input-scale</code>"));
   CHECK(contains(shell.refcnn(kVerify + "port.npz --json" + kSneaker).out,
                  "\"cause\": \"input-scale\""));
@@ -54,8 +53,8 @@ TEST_CASE("verify reads what refcnn_trace.h writes, and never passes on nothing"
   CHECK(shell.refcnn(kVerify + "trace" + kSneaker).status == 2);
   dump("fc1");
   const Finished misnamed = shell.refcnn(kVerify + "trace" + kSneaker);
-  CHECK(misnamed.status == 2);
-  CHECK(contains(misnamed.err, "nothing to compare"));
+  CHECK(misnamed.status == 0);
+  CHECK(contains(misnamed.out, "fc1 is fc"));
   dump("fc");
   CHECK(shell.refcnn(kVerify + "trace").status == 2);
   const Finished done = shell.refcnn(kVerify + "trace" + kSneaker);

@@ -7,6 +7,7 @@
 #include "loaders/npy.hpp"
 #include "loaders/pickle/torch.hpp"
 #include "loaders/safetensors.hpp"
+#include "loaders/text/log.hpp"
 #include "loaders/text/text.hpp"
 #include "loaders/torch7.hpp"
 #include "models/keras/import.hpp"
@@ -51,6 +52,15 @@ void any_checkpoint(const Bytes& content) {
   read_all(load_checkpoint(without_crcs(content), {.limits = kLimits}));
 }
 
+void serial_log(const Bytes& content) {
+  const auto layers = [](const std::string& name) {
+    const text::LoggedLayer layer{4, std::ssize(name)};
+    return name.starts_with("conv") ? std::optional(layer) : std::nullopt;
+  };
+  for (const Checkpoint& run : text::read_log(as_text(content.view), layers, kLimits).runs)
+    read_all(run);
+}
+
 void any_model(const Bytes& content) {
   ModelOptions options;
   options.load.limits = kLimits;
@@ -77,6 +87,7 @@ constexpr Target kTargets[] = {
     {"flax", read_with<read_flax>},
     {"torch7", read_with<read_torch7, is_torch7>},
     {"text", read_with<read_text>},
+    {"log", serial_log},
     {"tensor-map", read_with<read_tensor_map>},
     {"exif", [](const Bytes& content) { exif_orientation(content); }},
     {"bmp", [](const Bytes& content) { decode_bmp(content, kLimits); }},

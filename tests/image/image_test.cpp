@@ -50,6 +50,35 @@ TEST_CASE("resizing, cropping and gray equal Pillow's and torchvision's to the b
   check_like_pillow(frame_image(picture("tall.png").view(), {.resize = {9, 5}}, 1), "tall.9x5");
 }
 
+TEST_CASE("OpenCV's filters are followed within a level, and Pillow's box exactly") {
+  const Checkpoint expected = load_checkpoint(test::fixture("images/expected.npz"));
+  const Image noise = picture("noise.png");
+  for (const std::string size : {"5x7", "29x11"}) {
+    check_like_pillow(frame_image(noise.view(), {parse_shape(size), Interpolation::kArea}, 3),
+                      "box." + size);
+    int filter = 0;
+    for (const std::string name :
+         {"opencv.nearest.", "opencv.bilinear.", "opencv.bicubic.", "opencv.area."}) {
+      const ImageSettings settings{.resize = parse_shape(size),
+                                   .interpolation = Interpolation(filter++),
+                                   .resizer = Resizer::kOpenCv};
+      CHECK_MESSAGE(std::ranges::equal(frame_image(noise.view(), settings, 3).pixels,
+                                       expected.at(name + size).to_vector<double>(),
+                                       [](double a, double b) { return std::abs(a - b) <= 1; }),
+                    name, size);
+    }
+  }
+}
+
+TEST_CASE("a letterbox has its odd pixel at the far end") {
+  const Image wide{{9, 9, 9, 9}, 4, 1, PixelFormat::kGray};
+  const ImageSettings settings{.resize = {4, 2}, .letterbox = true, .fill = 7};
+  CHECK(frame_image(wide.view(), settings, 1).pixels ==
+        std::vector<std::uint8_t>{7, 7, 9, 9, 7, 7, 7, 7});
+  CHECK_ERROR(frame_image(wide.view(), overridden(settings, {.fill = 256}), 1), "0 to 255");
+  CHECK_ERROR(frame_image(wide.view(), {.letterbox = true}, 1), "any size");
+}
+
 TEST_CASE("a caller's buffer may be in any order, with gaps between rows") {
   const std::uint8_t pixels[] = {1, 2, 3, 4, 0, 5, 6, 7, 8, 0};
   const std::pair<PixelFormat, std::vector<std::uint8_t>> cases[] = {

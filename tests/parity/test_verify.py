@@ -55,6 +55,24 @@ def test_c_port(refcnn, tmp_path, flags):
             assert {cause for _, cause in got[1:]} <= {cause for _, cause in got[:1]}
 
 
+def test_int8_port_from_its_log(refcnn, tmp_path):
+    port = ROOT / "samples" / "c-port"
+    include = f"-I{ROOT}/include/refcnn"
+    command = ["cc", "-std=c99", "-O2", include, port / "port_int8.c", "-lm", "-o", "port"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    refcnn("convert", SAMPLE / "model.pth", tmp_path / "weights.bin", "--dtype", "float32")
+    log, picture = tmp_path / "uart.log", port / "sneaker.pgm"
+    given = (SAMPLE / "model.pth", log, "--graph", SAMPLE / "model.json", "--input", picture)
+    for mistake, wanted in {
+        "": [],
+        "short-loop": [("block.conv2", "terms-missing")],
+        "bias-unshifted": [("bn1", "bias-wrong")],
+    }.items():
+        command = ["./port", "weights.bin", picture, *mistake.split()]
+        log.write_bytes(subprocess.check_output(command, cwd=tmp_path))
+        assert findings(refcnn, *given, wrong=bool(wanted)) == wanted
+
+
 LAYERS = [
     {"name": "0", "op": "conv", "padding": 1},
     {"name": "1", "op": "batch_norm"},

@@ -2,76 +2,16 @@
 
 #include <cmath>
 
-#include "api/sized_model.hpp"
 #include "core/strided.hpp"
+#include "port.hpp"
 #include "reference/reference.hpp"
 #include "support/graphs.hpp"
 #include "support/support.hpp"
 #include "verify/hypotheses.hpp"
+#include "verify/pattern.hpp"
 
 namespace refcnn::test {
 namespace {
-
-/// Makes a port's mistake in the op of the named layer.
-using Change = std::function<void(const std::string&, Op&)>;
-
-Graph network(const Change& change = {}) {
-  unsigned seed = 0;
-  const auto weight = [&](const Shape& shape, float low = -0.5, float high = 0.5) {
-    return Weight{random_tensor(shape, ++seed, low, high)};
-  };
-  GraphBuilder builder;
-  NodeId last = builder.add("input", Input{{1, 3, 12, 10}});
-  const auto add = [&](const std::string& name, Op op, std::vector<NodeId> others = {}) {
-    if (change) change(name, op);
-    others.insert(others.begin(), last);
-    return last = builder.add(name, std::move(op), others);
-  };
-  add("conv1", Conv{weight({4, 3, 3, 3}), weight({4}), {}, {1}});
-  add("bn", BatchNorm{weight({4}, 0.5, 2), weight({4}), weight({4}), weight({4}, 0.2F, 1)});
-  const NodeId shortcut = add("act", Unary{Unary::kLeakyRelu, 0.2});
-  add("conv2", Conv{weight({4, 4, 3, 3}), weight({4}), {}, {1}});
-  add("add", Binary{}, {shortcut});
-  add("pool", Pool{Pool::kMax, {3}, {2}});
-  add("mean", AdaptivePool{AdaptivePool::kAverage, {2}});
-  add("flatten", Reshape{Reshape::kFlatten});
-  builder.add_output("output", add("fc", Linear{weight({10, 16}), weight({10})}));
-  return builder.finish();
-}
-
-/// In float32. `store` may alter a tensor, or drop it.
-using Store = std::function<std::optional<Tensor>(const std::string&, Array)>;
-
-Tensor run_fast(Graph graph, const std::vector<Tensor>& inputs) {
-  return SizedModel(std::move(graph), {}).run(inputs, Backend::kFast)[0];
-}
-
-Report verified(const Change& change, const Store& store, double work = 1e12) {
-  const Graph model = network();
-  const std::vector<Tensor> inputs = random_inputs(model, 1);
-  Checkpoint trace;
-  run_reference(network(change), inputs, [&](const Node& node, const Array& value) {
-    if (const auto kept = store(node.name, value))
-      trace.add(node.name, kept->cast(DType::kFloat32));
-  });
-  return verify::verify_layers(model, {{0, {inputs[0]}}}, trace, {run_fast, work});
-}
-
-const Store kAll = [](const std::string&, Array value) { return to_tensor(std::move(value)); };
-const Store kOutput = [](const std::string& name, Array value) {
-  return name == "fc" ? std::optional(to_tensor(std::move(value))) : std::nullopt;
-};
-const Store kFlatChannelsLast = [](const std::string&, Array value) {
-  const Tensor tensor = to_tensor(std::move(value));
-  return (tensor.rank() == 4 ? permuted(tensor, {0, 2, 3, 1}) : tensor).reshaped({tensor.size()});
-};
-
-template <class T, class Action>
-Change in(const std::string& layer, Action action) {
-  return [=](const std::string& name, Op& op) {
-    if (name == layer) action(std::get<T>(op));
-  };
-}
 
 std::string causes(const Report& report) {
   std::string text;
@@ -146,7 +86,7 @@ TEST_CASE("each mistake's estimate is its replay, but for rounding") {
   CHECK(compared > 50);
 }
 
-TEST_CASE("a wrong weight is located, and given no cause") {
+TEST_CASE("one wrong weight is found, but not from the output alone") {
   const Change wrong = in<Conv>("conv2", [](auto& op) {
     Array weight(op.weight.tensor);
     weight[weight.size() - 5] += 0.01;
@@ -154,8 +94,8 @@ TEST_CASE("a wrong weight is located, and given no cause") {
   });
   const double work = kSanitized ? 1e8 : 1e12;
   const Report full = verified(wrong, kAll, work);
-  REQUIRE(causes(full) == "conv2 unknown; ");
-  CHECK(contains(full.findings[0].message, "only in channel 3"));
+  REQUIRE(causes(full) == "conv2 weights-wrong; ");
+  CHECK(contains(full.findings[0].message, "1 of its 144 weights; number 139"));
   const Report thin = verified(wrong, kOutput, work);
   REQUIRE(causes(thin) == "fc unknown; ");
   CHECK(contains(thin.findings[0].message, "Dump "));
@@ -171,18 +111,18 @@ TEST_CASE("an unknown error's pattern is described") {
       {[](const Array& x, int64_t i) { return x[std::max<int64_t>(i - 1, 0)]; }, "by one column"},
       {[](const Array& x, int64_t i) { return x[x.size() - 1 - i]; }, "a permutation"},
       {[](const Array& x, int64_t i) { return std::max(x[i], 0.0); }, "after a ReLU"},
-      {[](const Array& x, int64_t i) { return i < 131 ? x[i] : NAN; }, "nan at [0, 1, 1, 1]"},
-      {nullptr, "wrong size"}};
-  for (const auto& entry : cases) {
-    const Store damaged = [&](const std::string& name, const Array& x) {
-      Array y = entry.first != nullptr ? x : Array({7});
-      for (int64_t i = 0; entry.first != nullptr && i < x.size(); ++i) y[i] = entry.first(x, i);
-      return name == "conv2" ? std::optional(to_tensor(y)) : std::nullopt;
-    };
-    const Report report = verified({}, damaged, kSanitized ? 1e7 : 1e9);
-    REQUIRE(causes(report) == "conv2 unknown; ");
-    CHECK_MESSAGE(contains(report.findings[0].message, entry.second), report.findings[0].message);
+      {[](const Array& x, int64_t i) { return i < 131 ? x[i] : NAN; }, "nan at [0, 1, 1, 1]"}};
+  const Array x(random_tensor({1, 4, 12, 10}, 1));
+  for (const auto& [damage, words] : cases) {
+    Array y = x;
+    for (int64_t i = 0; i < x.size(); ++i) y[i] = damage(x, i);
+    const std::string text = verify::describe_pattern(x, y, Array(x.shape, 1e-6));
+    CHECK_MESSAGE(contains(text, words), text);
   }
+  const Store short_layer = [](const std::string& name, const Array&) {
+    return name == "conv2" ? std::optional(random_tensor({7}, 1)) : std::nullopt;
+  };
+  CHECK(contains(report_text(verified({}, short_layer, 1e7)), "wrong size"));
 }
 
 TEST_CASE("mistakes that give the same numbers are not guessed between") {

@@ -1,9 +1,8 @@
-#include "image/resize.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/shape.hpp"
+#include "image/resize.hpp"
 
 namespace refcnn {
 namespace {
@@ -18,6 +17,7 @@ struct Taps {
   std::vector<std::int32_t> weights;
 };
 
+double box(double x) { return x > -0.5 && x <= 0.5 ? 1 : 0; }
 double triangle(double x) { return std::max(0.0, 1 - std::abs(x)); }
 
 /// Keys' cubic with a = -0.5. PyTorch's and OpenCV's own bicubic take -0.75.
@@ -41,10 +41,12 @@ std::vector<Taps> nearest_taps(int64_t from, int64_t to) {
 
 std::vector<Taps> taps_for(int64_t from, int64_t to, Interpolation interpolation) {
   if (interpolation == Interpolation::kNearest) return nearest_taps(from, to);
-  const bool bicubic = interpolation == Interpolation::kBicubic;
+  const auto [filter, radius] = interpolation == Interpolation::kBicubic ? std::pair(&cubic, 2.0)
+                                : interpolation == Interpolation::kArea  ? std::pair(&box, 0.5)
+                                                                        : std::pair(&triangle, 1.0);
   const double step = static_cast<double>(from) / static_cast<double>(to);
   const double widening = std::max(step, 1.0);  // Shrinking widens the filter, which antialiases.
-  const double reach = (bicubic ? 2 : 1) * widening;
+  const double reach = radius * widening;
   std::vector<Taps> taps(to);
   std::vector<double> exact;
   for (int64_t i = 0; i < to; ++i) {
@@ -55,7 +57,7 @@ std::vector<Taps> taps_for(int64_t from, int64_t to, Interpolation interpolation
     double sum = 0;
     for (int64_t x = first; x < end; ++x) {
       const double distance = (static_cast<double>(x) - centre + 0.5) * (1 / widening);
-      sum += exact.emplace_back(bicubic ? cubic(distance) : triangle(distance));
+      sum += exact.emplace_back(filter(distance));
     }
     taps[i].first = first;
     for (const double weight : exact) {
@@ -88,7 +90,7 @@ std::vector<std::uint8_t> resample(const std::vector<std::uint8_t>& pixels, int6
 
 }  // namespace
 
-Image resized(Image image, int64_t height, int64_t width, Interpolation interpolation) {
+Image resized_as_pillow(Image image, int64_t height, int64_t width, Interpolation interpolation) {
   const auto resize_axis = [&](int64_t& length, int64_t wanted, int64_t inner) {
     if (length == wanted) return;
     image.pixels = resample(image.pixels, length, inner, taps_for(length, wanted, interpolation));
