@@ -71,13 +71,14 @@ std::vector<Candidate> candidates_for(const Replay& replay, const Segment& segme
       if ((mistake.solve != nullptr && id != segment.back()) || !applies(replay, edit)) continue;
       const Node& node = replay.graph().nodes[id];
       if (std::holds_alternative<Input>(node.op) && !mistake.spans_kinds) {
-        families["input " + node.name][mistake.cause].push_back({edit});
+        families["input " + node.name][name_of(mistake.cause)].push_back({edit});
       } else {
         by_kind[mistake.spans_kinds ? "" : std::string(op_name(node.op))].push_back(edit);
       }
     }
     const auto index = &mistake - catalogue().data();
-    const std::string family = mistake.cause + (mistake.mixes ? "" : std::to_string(1000 + index));
+    const std::string family =
+        name_of(mistake.cause) + (mistake.mixes ? "" : std::to_string(1000 + index));
     for (const auto& [kind, edits] : by_kind) {
       families[family][kind].push_back(edits);
       if (edits.size() == 1 || (mistake.spans_kinds && segment.size() > 8)) continue;
@@ -105,7 +106,7 @@ Hypothesis repeated(const Replay& replay, const Segment& segment, const Hypothes
   const auto kind = [&](NodeId id) { return op_name(replay.graph().nodes[id].op); };
   Hypothesis hypothesis;
   for (const NodeId id : segment) {
-    std::set<std::string> causes;
+    std::set<Cause> causes;
     for (auto edit = earlier.rbegin(); edit != earlier.rend(); ++edit) {
       const Edit again{id, edit->mistake, edit->constants};
       if (kind(edit->node) == kind(id) && !causes.contains(edit->mistake->cause) &&

@@ -54,7 +54,7 @@ Text normalize(Preparation& port, const GivenInput& input, const Constants& mean
 }
 
 Mistake normalization(const Constants& mean, const Constants& std, bool rare) {
-  return {.cause = "normalization-missing",
+  return {.cause = Cause::kNormalizationMissing,
           .make = in_picture([=](Preparation& port, const GivenInput& input, const Constants&) {
             return normalize(port, input, mean, std);
           }),
@@ -82,7 +82,7 @@ Constants solve_normalization(const Array& scaled, const Array& actual) {
 }
 
 Mistake channel_swap(bool before) {
-  return {"channels-swapped",
+  return {Cause::kChannelsSwapped,
           in_picture([=](Preparation& port, const GivenInput& input, const Constants&) -> Text {
             if (input.colours() != 3) return {};
             (before ? port.swaps_before : port.swaps_after) = true;
@@ -96,11 +96,12 @@ Mistake channel_swap(bool before) {
 
 void add_input_mistakes(std::vector<Mistake>& mistakes) {
   const std::vector<Mistake> entries = {
-      {"input-scale", in_picture([](Preparation& port, const GivenInput& input, const Constants&) {
+      {Cause::kInputScale,
+       in_picture([](Preparation& port, const GivenInput& input, const Constants&) {
          const double own = input.settings.scale.value_or(1.0 / 255);
          return rescale(port, input, own == 1 ? 1.0 / 255 : 1 / own);
        })},
-      {.cause = "input-scale",
+      {.cause = Cause::kInputScale,
        .make = in_picture([](Preparation& port, const GivenInput& input, const Constants& fitted) {
          return rescale(port, input, fitted[0]);
        }),
@@ -111,7 +112,7 @@ void add_input_mistakes(std::vector<Mistake>& mistakes) {
       normalization({0}, {}, true),
       normalization({}, {1}, true),
       normalization({0.5}, {0.5}, true),
-      {.cause = "normalization-missing",
+      {.cause = Cause::kNormalizationMissing,
        .make = in_picture([](Preparation& port, const GivenInput& input, const Constants& fitted) {
          const auto first = fitted.begin();
          return normalize(port, input, {first, first + input.colours()},
@@ -122,7 +123,7 @@ void add_input_mistakes(std::vector<Mistake>& mistakes) {
        .rare = true},
       channel_swap(true),
       channel_swap(false),
-      {"input-layout",
+      {Cause::kInputLayout,
        in_picture([](Preparation& port, const GivenInput& input, const Constants&) -> Text {
          if (input.colours() != 3) return {};
          port.other_layout = true;

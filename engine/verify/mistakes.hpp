@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/graph.hpp"
+#include "verify/cause.hpp"
 #include "verify/number_format.hpp"
 #include "verify/preparation.hpp"
 
@@ -42,7 +43,7 @@ struct PortLayer {
 using Constants = std::vector<double>;
 
 struct Mistake {
-  std::string cause;
+  Cause cause = Cause::kUnknown;
   /// Changes the layer and says what the port does; empty where the mistake cannot be made there.
   std::function<std::string(PortLayer&, const Constants&)> make;
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "graph/shapes.hpp"
+#include "reference/reference.hpp"
 #include "verify/compare.hpp"
 #include "verify/rounding.hpp"
 
@@ -237,6 +240,17 @@ class Pattern {
 };
 
 }  // namespace
+
+Array channels_first(const Array& x, const Node& node) {
+  if (node.channel_axis.value_or(1) <= 1 || x.shape.size() != node.shape.size()) return x;
+  Shape axes(x.shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::rotate(axes.begin() + 1, axes.begin() + *node.channel_axis,
+              axes.begin() + *node.channel_axis + 1);
+  Op permute = Permute{axes};
+  const Shape shape = resolve(permute, {x.shape});
+  return evaluate(permute, {&x}, shape);
+}
 
 std::string describe_pattern(const Array& expected, const Array& actual, const Array& tolerance) {
   return Pattern(expected, actual, tolerance).describe();

@@ -15,8 +15,7 @@ using Framing = std::function<Image(const GivenInput&)>;
 
 /// `describe` gives nothing where the mistake would change nothing.
 template <class Describe>
-Mistake other_framing(const char* cause, Describe describe, const Framing& frame,
-                      bool rare = true) {
+Mistake other_framing(Cause cause, Describe describe, const Framing& frame, bool rare = true) {
   const auto make = [=](PortLayer& layer, const Constants&) -> Words {
     if (layer.given == nullptr || layer.given->colours() == 0 || !layer.given->picture) return {};
     Words words = describe(*layer.given);
@@ -63,7 +62,7 @@ Mistake other_resizer(Resizer resizer, Interpolation filter) {
   const auto frame = [=](const GivenInput& input) {
     return framed(input, *input.picture, overridden(input.settings, change));
   };
-  return other_framing("resize-convention", describe, frame,
+  return other_framing(Cause::kResizeConvention, describe, frame,
                        resizer != Resizer::kOpenCv || filter != Interpolation::kBilinear);
 }
 
@@ -91,7 +90,7 @@ Mistake other_coordinates(Resize::Coordinates coordinates, bool bytes) {
         "ones.",
         names_of(coordinates)[size_t(coordinates)], resizer_text(own));
   };
-  return {.cause = "resize-convention", .make = make, .rare = !is_usual};
+  return {.cause = Cause::kResizeConvention, .make = make, .rare = !is_usual};
 }
 
 /// The port may have brought its own resizer along with its own way to fit the picture.
@@ -112,7 +111,7 @@ void add_fittings(std::vector<Mistake>& mistakes, const ImageSettings& resizer) 
                                 .resizer = input.settings.resizer};
       return fit(input, overridden(plain, resizer));
     };
-    mistakes.push_back(other_framing("resize-convention", describe, frame));
+    mistakes.push_back(other_framing(Cause::kResizeConvention, describe, frame));
   };
   const auto is_oblong = [](const GivenInput& input) { return input.size()[0] != input.size()[1]; };
   const auto has_other_proportions = [](const GivenInput& input) {
@@ -162,12 +161,12 @@ Mistake other_orientation(int orientation, const char* words) {
     return fmt::format("the picture is {}; check its EXIF orientation, and the order of its rows.",
                        words);
   };
-  return other_framing("input-decoding", describe, [=](const GivenInput& input) {
+  return other_framing(Cause::kInputDecoding, describe, [=](const GivenInput& input) {
     return framed(input, upright(*input.picture, orientation), input.settings);
   });
 }
 
-Mistake other_gray(const char* cause, const char* words, std::array<double, 3> shares) {
+Mistake other_gray(Cause cause, const char* words, std::array<double, 3> shares) {
   const auto describe = [=](const GivenInput& input) -> Words {
     if (input.colours() != 1 || input.picture->format == PixelFormat::kGray) return {};
     return fmt::format("gray is made {}; the reference takes 0.299 R + 0.587 G + 0.114 B.", words);
@@ -208,12 +207,13 @@ void add_picture_mistakes(std::vector<Mistake>& mistakes) {
   }
   mistakes.insert(
       mistakes.end(),
-      {other_gray("channels-swapped", "with red and blue swapped", {0.114, 0.587, 0.299}),
-       other_gray("input-decoding", "as the mean of the channels", {1.0 / 3, 1.0 / 3, 1.0 / 3}),
-       other_gray("input-decoding", "with the weights of BT.709", {0.2126, 0.7152, 0.0722}),
-       other_gray("input-decoding", "of the red channel alone", {1, 0, 0}),
-       other_gray("input-decoding", "of the green channel alone", {0, 1, 0}),
-       other_gray("input-decoding", "of the blue channel alone", {0, 0, 1})});
+      {other_gray(Cause::kChannelsSwapped, "with red and blue swapped", {0.114, 0.587, 0.299}),
+       other_gray(Cause::kInputDecoding, "as the mean of the channels",
+                  {1.0 / 3, 1.0 / 3, 1.0 / 3}),
+       other_gray(Cause::kInputDecoding, "with the weights of BT.709", {0.2126, 0.7152, 0.0722}),
+       other_gray(Cause::kInputDecoding, "of the red channel alone", {1, 0, 0}),
+       other_gray(Cause::kInputDecoding, "of the green channel alone", {0, 1, 0}),
+       other_gray(Cause::kInputDecoding, "of the blue channel alone", {0, 0, 1})});
 }
 
 }  // namespace refcnn::verify

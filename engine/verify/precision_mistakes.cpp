@@ -58,7 +58,7 @@ Mistake narrowed(const FloatFormat& format, int rounded, bool everywhere, bool r
                        format.mode == FloatFormat::kTruncate ? "truncated" : "rounded",
                        format.name);
   };
-  return {.cause = "reduced-precision",
+  return {.cause = Cause::kReducedPrecision,
           .make = make,
           .rare = rare,
           .largest_effect = 50 * format.epsilon,

@@ -14,7 +14,7 @@ using Text = std::string;
 
 /// `change` takes the layer and its requantization.
 template <class Change>
-Mistake in_quantized(const char* cause, Change change) {
+Mistake in_quantized(Cause cause, Change change) {
   const auto make = [change](PortLayer& layer, const Constants& /*constants*/) -> Text {
     std::optional<Requantization>* field = requantize_field(layer.op);
     return field != nullptr && *field ? change(layer, **field) : Text();
@@ -40,11 +40,11 @@ Mistake other_rounding(Rescaling rounding) {
         "intended, verify it with {}.",
         names[size_t(rounding)], own, option::kRounding);
   };
-  return in_quantized("rounding-mode", change);
+  return in_quantized(Cause::kRoundingMode, change);
 }
 
 Mistake no_output_zero_point(bool moves_activation) {
-  return in_quantized("zero-point", [=](PortLayer& /*layer*/, Requantization& output) -> Text {
+  return in_quantized(Cause::kZeroPoint, [=](PortLayer& /*layer*/, Requantization& output) -> Text {
     const std::int32_t own = std::exchange(output.quantization.zero_point, 0);
     if (own == 0) return {};
     // The model's ReLU is lost in the type's range where the zero point is the least value.
@@ -54,7 +54,7 @@ Mistake no_output_zero_point(bool moves_activation) {
 }
 
 Mistake other_input_zero_point(int factor) {
-  return in_quantized("zero-point", [=](PortLayer& layer, Requantization& /*output*/) -> Text {
+  return in_quantized(Cause::kZeroPoint, [=](PortLayer& layer, Requantization& /*output*/) -> Text {
     const std::optional<Quantization>& input = layer.input_type.quantization;
     if (!input || input->zero_point == 0 || layer.node->inputs.size() != 1) return {};
     const Requantization seen{layer.input_type.dtype, {input->scale, factor * input->zero_point}};
@@ -81,10 +81,12 @@ Text first_multiplier_only(PortLayer& layer, Requantization& /*output*/) {
 }
 
 Mistake other_shift(int bits) {
-  return in_quantized("fixed-scale", [=](PortLayer& /*layer*/, Requantization& output) -> Text {
-    output.quantization.scale = std::ldexp(output.quantization.scale, bits);
-    return fmt::format("the result is shifted right by one bit too {}.", bits > 0 ? "many" : "few");
-  });
+  return in_quantized(Cause::kFixedScale,
+                      [=](PortLayer& /*layer*/, Requantization& output) -> Text {
+                        output.quantization.scale = std::ldexp(output.quantization.scale, bits);
+                        return fmt::format("the result is shifted right by one bit too {}.",
+                                           bits > 0 ? "many" : "few");
+                      });
 }
 
 Text no_fused_activation(PortLayer& /*layer*/, Requantization& output) {
@@ -106,9 +108,9 @@ void add_quantized_mistakes(std::vector<Mistake>& mistakes) {
   mistakes.insert(
       mistakes.end(),
       {no_output_zero_point(true), no_output_zero_point(false), other_input_zero_point(0),
-       other_input_zero_point(-1), in_quantized("zero-point", pad_with_stored_zero),
-       in_quantized("fixed-scale", first_multiplier_only), other_shift(1), other_shift(-1),
-       in_quantized("activation-missing", no_fused_activation)});
+       other_input_zero_point(-1), in_quantized(Cause::kZeroPoint, pad_with_stored_zero),
+       in_quantized(Cause::kFixedScale, first_multiplier_only), other_shift(1), other_shift(-1),
+       in_quantized(Cause::kActivationMissing, no_fused_activation)});
 }
 
 }  // namespace refcnn::verify

@@ -1,6 +1,8 @@
 #include "verify/search.hpp"
 
 #include <algorithm>
+#include <climits>
+#include <cstdint>
 #include <set>
 
 #include "verify/hypotheses.hpp"
@@ -15,6 +17,26 @@ constexpr size_t kBatch = 8;
 constexpr double kFreeWork = 3e9;
 /// A segment of up to this many layers has few candidates.
 constexpr size_t kShortSegment = 8;
+/// A run with bounds takes this many plain ones, for its noisy copies.
+constexpr double kBoundedRuns = 6;
+/// Residuals within this factor of each other do not tell two hypotheses apart.
+constexpr double kAboutAsGood = 2;
+
+/// Which of the hypotheses that were tried get a second mistake beside them.
+struct Pairing {
+  /// The best so many,
+  size_t count;
+  /// if they leave at most this share of the error,
+  double most_left;
+  /// with each candidate up to this rank.
+  int worst_rank;
+};
+/// A mistake that explains most of the error has probably a common one beside it.
+constexpr Pairing kLikelyPairs{1, 0.3, 0};
+constexpr Pairing kPossiblePairs{2, 0.8, 1};
+constexpr Pairing kAllCommonPairs{SIZE_MAX, HUGE_VAL, 0};
+/// Candidates of a higher rank than this are rare mistakes.
+constexpr int kLastCommonRank = 3;
 
 bool shares_cause(const Hypothesis& a, const Hypothesis& b) {
   return std::any_of(a.begin(), a.end(), [&](const Edit& x) {
@@ -43,8 +65,9 @@ class Search {
       rounding_ += rms_of(tolerance_of(Array(expected.shape), *actual, storage()));
     }
     // An estimate has rounding of its own, so it can sort out only a much larger error.
+    constexpr double kMuchLarger = 8;
     if (failure.segment.size() > kShortSegment && std::isfinite(plain_.rms) &&
-        plain_.rms > 8 * rounding_) {
+        plain_.rms > kMuchLarger * rounding_) {
       quick_ = quick;
     }
   }
@@ -58,13 +81,12 @@ class Search {
       try_all({again});
     }
     try_all(ranked(candidates, 0, 0));
-    // A mistake that explains most of the error has probably a second one beside it.
-    try_pairs(1, 0.3, 0);
-    try_all(ranked(candidates, 1, 3));
-    try_pairs(2, 0.8, 1);
-    try_all(ranked(candidates, 4, 99));
+    try_pairs(kLikelyPairs);
+    try_all(ranked(candidates, 1, kLastCommonRank));
+    try_pairs(kPossiblePairs);
+    try_all(ranked(candidates, kLastCommonRank + 1, INT_MAX));
     const bool cut_short = work_ >= budget_;
-    try_pairs(tried_.size(), HUGE_VAL, 0);
+    try_pairs(kAllCommonPairs);
     if (fits_.empty()) return {.cut_short = cut_short};
     look_for_rivals(candidates);
     return conclude();
@@ -103,12 +125,14 @@ class Search {
     if (!quick_ || is_loose(hypothesis)) return try_hypothesis(failure_, hypothesis);
     Trial estimated = try_hypothesis(failure_, hypothesis, quick_);
     double& residual = estimated.residual.rms;
-    if (residual < 5 * rounding_ + 2e-2 * std::min(plain_.rms, size_)) {
+    // Wider than what is_promising() takes, for the estimate's own float32 errors.
+    constexpr double kRoundings = 5, kShare = 2e-2, kNoChange = 0.01;
+    if (residual < kRoundings * rounding_ + kShare * std::min(plain_.rms, size_)) {
       Trial exact = try_hypothesis(failure_, hypothesis);
       exact.work += estimated.work;
       return exact;
     }
-    if (std::abs(residual - plain_.rms) < 0.01 * rounding_) residual = plain_.rms;
+    if (std::abs(residual - plain_.rms) < kNoChange * rounding_) residual = plain_.rms;
     return estimated;
   }
 
@@ -127,8 +151,9 @@ class Search {
     }
   }
 
-  /// Adds a second mistake to each of the best `count` that leave at most `share` of the error.
-  void try_pairs(size_t count, double share, int worst_rank) {
+  void try_pairs(Pairing pairing) {
+    constexpr double kWorkToListCandidates = 1e6;
+    auto [count, share, worst_rank] = pairing;
     for (auto first = tried_.begin(); first != tried_.end() && count-- > 0; ++first) {
       if (is_done() || !fits_.empty() || !(first->first <= share * plain_.rms)) return;
       if (first->first == plain_.rms && std::isfinite(plain_.rms)) continue;
@@ -138,7 +163,7 @@ class Search {
         second.insert(second.end(), first->second.begin(), first->second.end());
         pairs.push_back(std::move(second));
       }
-      work_ += 1e6 * double(failure_.segment.size());
+      work_ += kWorkToListCandidates * double(failure_.segment.size());
       pairing_ = true;
       try_all(pairs, false);
       pairing_ = false;
@@ -153,8 +178,8 @@ class Search {
     });
     seeks_rivals_ = true;
     const bool repeats = shares_cause(fits_[0].hypothesis, earlier_);
-    budget_ = work_ + (repeats ? 0.1 * kFreeWork : kFreeWork + 6 * segment_work_);
-    try_all(ranked(candidates, 0, 3), false);
+    budget_ = work_ + (repeats ? 0.1 * kFreeWork : kFreeWork + kBoundedRuns * segment_work_);
+    try_all(ranked(candidates, 0, kLastCommonRank), false);
   }
 
   bool is_loose(const Hypothesis& hypothesis) const {
@@ -173,23 +198,31 @@ class Search {
              residual.rms < most_left_in_fixed_point(failure_.traced.tensor.size()) * plain_.rms;
     }
     for (const Fit& fit : fits_) {
-      if (residual.rms > 2 * fit.residual) return false;
+      if (residual.rms > kAboutAsGood * fit.residual) return false;
     }
     // Among few numbers, chance alone can take away a part of the error.
+    constexpr int64_t kMany = 100;
+    constexpr double kLooseLeftOfFew = 0.35, kLooseLeft = 0.7;
     if (loose)
-      return residual.rms < (failure_.traced.tensor.size() < 100 ? 0.35 : 0.7) * plain_.rms;
-    return (residual.rms < 0.5 * plain_.rms || residual.max < 0.5 * plain_.max) &&
-           (residual.rms < 4 * rounding_ || residual.rms < 1e-2 * std::min(plain_.rms, size_));
+      return residual.rms <
+             (failure_.traced.tensor.size() < kMany ? kLooseLeftOfFew : kLooseLeft) * plain_.rms;
+    // The mistake's own rounding can be larger than the model's, or a small share of its effect.
+    constexpr double kMostLeft = 0.5, kRoundings = 4, kShare = 1e-2;
+    return (residual.rms < kMostLeft * plain_.rms || residual.max < kMostLeft * plain_.max) &&
+           (residual.rms < kRoundings * rounding_ ||
+            residual.rms < kShare * std::min(plain_.rms, size_));
   }
 
   void confirm(const Trial& trial) {
     const bool loose = is_loose(trial.hypothesis);
     if (!is_promising(trial.residual, loose)) return;
-    const std::vector<std::string> causes = causes_of(trial.hypothesis);
+    const std::vector<Cause> causes = causes_of(trial.hypothesis);
     // Beside another mistake, a loose one could excuse whatever that leaves over.
-    if (loose && pairing_ && !(trial.residual.rms < 0.2 * tried_.begin()->first)) return;
+    constexpr double kLeftByLooseSecond = 0.2;
+    if (loose && pairing_ && !(trial.residual.rms < kLeftByLooseSecond * tried_.begin()->first))
+      return;
     for (const Fit& fit : fits_) {
-      const std::vector<std::string> known = causes_of(fit.hypothesis);
+      const std::vector<Cause> known = causes_of(fit.hypothesis);
       if (!shares_layer(fit.hypothesis, trial.hypothesis)) continue;
       // A further mistake on top of one that suffices would only be fitted to the rounding.
       if (solved_ && known.size() < causes.size() &&
@@ -197,10 +230,13 @@ class Search {
         return;
       }
       // Another variant of the same mistake adds nothing unless it is closer.
-      if (known == causes && trial.residual.rms >= (fit.loose ? 0.8 : 0.99) * fit.residual) return;
+      constexpr double kCloser = 0.99, kLooselyCloser = 0.8;
+      if (known == causes &&
+          trial.residual.rms >= (fit.loose ? kLooselyCloser : kCloser) * fit.residual)
+        return;
     }
     Outcome outcome = failure_.replay.run(failure_.segment, trial.hypothesis, true);
-    work_ += 6 * segment_work_;
+    work_ += kBoundedRuns * segment_work_;
     const Array actual =
         refitted(failure_, *failure_.traced.as(outcome.result().shape), outcome.result());
     Array tolerance = tolerance_of(outcome.bound, actual, storage());
@@ -213,21 +249,26 @@ class Search {
 
     Hypothesis hypothesis = failure_.replay.effective(trial.hypothesis, outcome);
     if (hypothesis.empty() || is_loose(hypothesis) != loose) return;
-    const double floor = loose ? 0 : 0.05 * rms_of(tolerance);
+    // Real rounding is about this share of its bound, and below that no fit is better than another.
+    constexpr double kUsualRounding = 0.05;
+    const double floor = loose ? 0 : kUsualRounding * rms_of(tolerance);
     const double complexity = complexity_of(hypothesis);
     fits_.push_back({std::move(hypothesis), trial.residual.rms, std::max(trial.residual.rms, floor),
                      loose, complexity});
-    solved_ |= !loose || trial.residual.rms < 0.1 * plain_.rms;
-    if (!solved_) budget_ = std::min(budget_, work_ + kFreeWork + 30 * segment_work_);
+    // After a loose fit that leaves much, an exact one gets a few more trials to turn up.
+    constexpr double kConvincing = 0.1, kFurtherTrials = 30;
+    solved_ |= !loose || trial.residual.rms < kConvincing * plain_.rms;
+    if (!solved_) budget_ = std::min(budget_, work_ + kFreeWork + kFurtherTrials * segment_work_);
     if (best() == &fits_.back()) outcome_ = {fits_.size() - 1, std::move(outcome)};
   }
 
   /// Causes and fitted constants; one that the port has shown before counts for less.
   double complexity_of(const Hypothesis& hypothesis) const {
-    std::map<std::string, double> costs;
+    constexpr double kRepeated = 0.5, kConstant = 0.75;
+    std::map<Cause, double> costs;
     for (const Edit& edit : hypothesis) {
-      costs[edit.mistake->cause] =
-          (shares_cause({edit}, earlier_) ? 0.5 : 1) + 0.75 * double(edit.constants.size());
+      costs[edit.mistake->cause] = (shares_cause({edit}, earlier_) ? kRepeated : 1) +
+                                   kConstant * double(edit.constants.size());
     }
     double sum = 0;
     for (const auto& [cause, cost] : costs) sum += cost;
@@ -239,7 +280,7 @@ class Search {
     double least = HUGE_VAL;
     for (const Fit& fit : fits_) least = std::min(least, fit.misfit);
     const auto key = [&](const Fit& fit) {
-      return std::tuple(fit.misfit > 2 * least, fit.complexity, fit.residual);
+      return std::tuple(fit.misfit > kAboutAsGood * least, fit.complexity, fit.residual);
     };
     return &*std::min_element(fits_.begin(), fits_.end(),
                               [&](const Fit& a, const Fit& b) { return key(a) < key(b); });
@@ -257,7 +298,7 @@ class Search {
         return causes_of(other->hypothesis) == causes_of(fit.hypothesis) &&
                shares_layer(other->hypothesis, fit.hypothesis);
       };
-      if (fit.complexity > chosen.complexity || fit.residual > 2 * chosen.residual ||
+      if (fit.complexity > chosen.complexity || fit.residual > kAboutAsGood * chosen.residual ||
           std::any_of(named.begin(), named.end(), is_like)) {
         continue;
       }
@@ -301,8 +342,8 @@ Diagnosis Diagnoser::diagnose(const Failure& failure) {
   return diagnosis;
 }
 
-std::vector<std::string> causes_of(const Hypothesis& hypothesis) {
-  std::set<std::string> causes;
+std::vector<Cause> causes_of(const Hypothesis& hypothesis) {
+  std::set<Cause> causes;
   for (const Edit& edit : hypothesis) causes.insert(edit.mistake->cause);
   return {causes.begin(), causes.end()};
 }

@@ -40,6 +40,6 @@ class Diagnoser {
 };
 
 /// Sorted, and each once.
-std::vector<std::string> causes_of(const Hypothesis& hypothesis);
+std::vector<Cause> causes_of(const Hypothesis& hypothesis);
 
 }  // namespace refcnn::verify

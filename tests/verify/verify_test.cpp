@@ -73,13 +73,13 @@ TEST_CASE("each mistake's estimate is its replay, but for rounding") {
   int compared = 0;
   for (const verify::Candidate& candidate : verify::candidates_for(replay, segment, 1)) {
     const verify::Hypothesis& hypothesis = candidate.hypothesis;
-    if (hypothesis[0].mistake->cause == "reduced-precision") continue;
+    if (hypothesis[0].mistake->cause == verify::Cause::kReducedPrecision) continue;
     double work = 0;
     Array exact;
     error_of([&] { exact = replay.rerun(segment, hypothesis, plain, work); });
     if (exact.values.empty()) continue;  // The mistake does not fit these shapes.
     const Array estimate = verify::estimate(run_fast, replay, segment, hypothesis, plain, work);
-    INFO(hypothesis[0].mistake->cause);
+    INFO(name_of(hypothesis[0].mistake->cause));
     CHECK(relative_error(to_tensor(estimate), to_tensor(exact)) < 1e-5);
     ++compared;
   }

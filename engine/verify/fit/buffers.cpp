@@ -46,7 +46,7 @@ void propose_running_sums(const Site& site, Proposals& proposals) {
           values[i] += at % period == 0 ? 0 : carried;
           carried = values[i] - (carries_bias ? 0 : biases[i / view.inner % view.size]);
         }
-        proposals.offer("accumulator",
+        proposals.offer(Cause::kAccumulator,
                         fmt::format("its sum is set to 0 {}, so each output has the earlier ones "
                                     "in it; reset it for every output.",
                                     when),
@@ -85,13 +85,13 @@ void propose_unwritten(const Site& site, const StaleBuffer& stale, Proposals& pr
                          first[axis], last[axis], shape[axis], axis);
   }
   proposals.offer(
-      "terms-missing",
+      Cause::kTermsMissing,
       fmt::format(
           "it writes only positions {}, and the rest keeps {}; check the bounds of its loops.",
           where, stale.text),
       std::move(in_box));
   proposals.offer(
-      "terms-missing",
+      Cause::kTermsMissing,
       fmt::format("it writes only the first {} of its {} values, and the rest keeps {}.", count,
                   site.expected.size(), stale.text),
       std::move(at_start));
@@ -111,7 +111,7 @@ void propose_in_place(const Site& site, Proposals& proposals) {
     if (site.is_seen(i) && !site.agrees(i, values[i])) return;
   }
   proposals.offer(
-      "buffer-reuse",
+      Cause::kBufferReuse,
       "it writes over its own input, which later outputs still read; give it another buffer.",
       std::move(values));
 }
@@ -125,7 +125,7 @@ void propose_addends(const Site& site, const std::vector<StaleBuffer>& buffers,
     const Array& operand = *site.inputs[kept];
     const std::string& lost = site.graph.nodes[site.node().inputs[1 - kept]].name;
     if (operand.size() != site.expected.size()) continue;
-    proposals.offer("buffer-reuse",
+    proposals.offer(Cause::kBufferReuse,
                     fmt::format("it adds one operand to itself, because the buffer of {} has been "
                                 "overwritten; copy that first.",
                                 lost),
@@ -136,7 +136,7 @@ void propose_addends(const Site& site, const std::vector<StaleBuffer>& buffers,
         for (const int64_t i : std::span(order).subspan(count))
           values[i] = operand[i] + stale.values[i];
         proposals.offer(
-            "buffer-reuse",
+            Cause::kBufferReuse,
             count == 0 ? fmt::format("it adds {} in place of {}, whose buffer has been reused.",
                                      stale.text, lost)
                        : fmt::format("only about the first {} of the {} values of {} arrive, and "
@@ -154,7 +154,7 @@ void propose_placements(const Site& site, Proposals& proposals) {
   const Array& right = site.expected;
   if (shape.size() == 4) {
     const int64_t height = shape[2], width = shape[3];
-    proposals.offer("index-arithmetic",
+    proposals.offer(Cause::kIndexArithmetic,
                     "it writes its rows and columns swapped; index the output as y * width + x.",
                     [&right, height, width](int64_t i) {
                       const int64_t place = i % (height * width);
@@ -163,7 +163,7 @@ void propose_placements(const Site& site, Proposals& proposals) {
   }
   for (const int64_t shift : {-1, 1}) {
     proposals.offer(
-        "index-arithmetic",
+        Cause::kIndexArithmetic,
         fmt::format("it writes each value one place too {}.", shift < 0 ? "late" : "early"),
         [&right, shift](int64_t i) {
           return i + shift >= 0 && i + shift < right.size() ? right[i + shift] : NAN;
@@ -186,7 +186,7 @@ void propose_buffers(const Site& site, Proposals& proposals) {
       Array values = site.expected;
       for (int64_t i = 0; i < values.size(); ++i) values[i] += stale.values[i];
       proposals.offer(
-          "accumulator",
+          Cause::kAccumulator,
           fmt::format("it adds into a buffer that still holds {}; clear that first.", stale.text),
           std::move(values));
     }

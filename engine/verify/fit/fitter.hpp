@@ -8,7 +8,8 @@ namespace refcnn::verify {
 
 struct FittedMistake {
   NodeId layer;
-  std::string cause, message;
+  Cause cause;
+  std::string message;
 };
 
 /// The first explanation whose replay leaves only rounding, in a segment short enough to work back

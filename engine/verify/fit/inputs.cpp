@@ -8,7 +8,7 @@
 namespace refcnn::verify {
 namespace {
 
-constexpr const char* kDecoding = "input-decoding";
+constexpr Cause kDecoding = Cause::kInputDecoding;
 /// Longer than the header of any picture or sound file.
 constexpr int64_t kLongestHeader = 128;
 
@@ -79,7 +79,7 @@ std::vector<std::vector<double>> channel_lines(const Site& site, const Planes& p
 }
 
 /// A value that lands in another channel gets that one's mean and deviation.
-void offer_renormalised(const Site& site, const Planes& planes, const char* cause,
+void offer_renormalised(const Site& site, const Planes& planes, Cause cause,
                         const std::string& message, const Source& source, Proposals& proposals) {
   const auto lines = channel_lines(site, planes, source);
   if (lines.empty() ||
@@ -99,7 +99,7 @@ void propose_scales(const Site& site, const Planes& planes, Proposals& proposals
             return std::abs(line[0] / slope - 1) > 1e-5;
           }))
         continue;
-      proposals.offer("input-scale",
+      proposals.offer(Cause::kInputScale,
                       fmt::format("the input is {} times too {}; divide it by {} {}.", factor,
                                   slope > 1 ? "large" : "small", factor,
                                   slope > 1 ? "before any mean is subtracted" : "only once"),
@@ -190,7 +190,7 @@ void propose_inputs(const Site& site, Proposals& proposals) {
   propose_orientations(planes, proposals);
   for (const bool interleaved : {true, false}) {
     proposals.offer(
-        "input-layout",
+        Cause::kInputLayout,
         interleaved ? "the channels are interleaved, but the model takes one after another."
                     : "the channels come one after another, but the model takes them interleaved.",
         [=](int64_t i) {
@@ -199,7 +199,7 @@ void propose_inputs(const Site& site, Proposals& proposals) {
   }
   if (planes.channels == 3) {
     offer_renormalised(
-        site, planes, "channels-swapped", "red and blue are swapped.",
+        site, planes, Cause::kChannelsSwapped, "red and blue are swapped.",
         [=](int64_t i) { return planes.at(i, 2 - planes.channel_of(i), planes.pixel_of(i)); },
         proposals);
   }

@@ -60,7 +60,7 @@ void propose_fitted_weights(const Site& site, const LoopNest& right, Proposals& 
   const LoopNest nest = right.with_parameters(parameters);
   if (zeros > 0 && zeros + same == std::ssize(own)) {
     return proposals.offer(
-        "terms-missing",
+        Cause::kTermsMissing,
         fmt::format(
             "{} of its {} weights count as 0, so a loop skips them or they were never read.", zeros,
             own.size()),
@@ -69,14 +69,14 @@ void propose_fitted_weights(const Site& site, const LoopNest& right, Proposals& 
   if (10 * same > 9 * std::ssize(own) && same < std::ssize(own)) {
     const auto [port, model] = std::ranges::mismatch(fitted, own, is_near);
     return proposals.offer(
-        "weights-wrong",
+        Cause::kWeightsWrong,
         fmt::format(
             "it differs in {} of its {} weights; number {} is {:.4g}, where the model has {:.4g}.",
             std::ssize(own) - same, own.size(), port - fitted.begin(), *port, *model),
         nest);
   }
   if (const double distance = std::sqrt(squares) / size; distance < 0.5) {
-    return proposals.offer("weights-wrong",
+    return proposals.offer(Cause::kWeightsWrong,
                            fmt::format("its weights are {:.2g}% away from the model's, as those of "
                                        "another checkpoint would be. {}",
                                        100 * distance, first),
@@ -86,13 +86,13 @@ void propose_fitted_weights(const Site& site, const LoopNest& right, Proposals& 
   std::ranges::sort(own);
   if (std::ranges::equal(fitted, own, is_near)) {
     return proposals.offer(
-        "weight-layout",
+        Cause::kWeightLayout,
         "it has the right weights in another order, or else it reads its inputs in another. " +
             first,
         nest);
   }
-  proposals.offer("weights-wrong", "it computes the right kind of sum with other weights. " + first,
-                  nest);
+  proposals.offer(Cause::kWeightsWrong,
+                  "it computes the right kind of sum with other weights. " + first, nest);
 }
 
 /// A line through each channel: first with the model's slope, and then with any.
@@ -121,14 +121,14 @@ void propose_channel_lines(const Site& site, Proposals& proposals) {
                            offsets, {}, [](double x) { return std::isnan(x) ? 0 : std::abs(x); }) -
                        offsets.begin();
     if (!has_slope) {
-      proposals.offer("bias-wrong",
+      proposals.offer(Cause::kBiasWrong,
                       fmt::format("each channel is off by a constant, channel {} by {:.4g}, so its "
                                   "weights are right and its bias is not. If a batch norm is "
                                   "folded in, the bias must be scaled as the weights are.",
                                   worst, offsets[worst]),
                       predict);
     } else if (proposals.kept.empty()) {
-      proposals.offer(site.format.is_fixed() ? "fixed-scale" : "weights-wrong",
+      proposals.offer(site.format.is_fixed() ? Cause::kFixedScale : Cause::kWeightsWrong,
                       fmt::format("each channel has a scale of its own that is wrong: channel {} "
                                   "is {:.4g} times the model's, plus {:.4g}.",
                                   worst, slopes[worst], offsets[worst]),

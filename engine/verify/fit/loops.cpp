@@ -9,13 +9,13 @@
 namespace refcnn::verify {
 namespace {
 
-constexpr const char* kIndex = "index-arithmetic";
-constexpr const char* kMissing = "terms-missing";
+constexpr Cause kIndex = Cause::kIndexArithmetic;
+constexpr Cause kMissing = Cause::kTermsMissing;
 
 template <class Owner>
 struct LoopNumber {
   int64_t Owner::*field;
-  const char* cause;
+  Cause cause;
   /// With a place for the port's number, and then one for the right one.
   const char* text;
   /// Whether it is a count that can only be a little off, and not another size.
@@ -39,9 +39,9 @@ constexpr LoopNumber<LoopAxis> kAxisNumbers[] = {
 };
 
 constexpr LoopNumber<LoopNest> kNestNumbers[] = {
-    {&LoopNest::bias_step, "bias-wrong",
+    {&LoopNest::bias_step, Cause::kBiasWrong,
      "it steps through the bias by {} for each output channel, where that must be {}", true},
-    {&LoopNest::bias_count, "bias-wrong", "it adds the bias {} times, where that must be {}"},
+    {&LoopNest::bias_count, Cause::kBiasWrong, "it adds the bias {} times, where that must be {}"},
     {&LoopNest::last_channel, kMissing, "it sums {} input channels, where there are {}"},
     {&LoopNest::first_channel, kMissing,
      "its loop over the input channels starts at {}, and not at {}", true},
@@ -54,7 +54,7 @@ constexpr LoopNumber<LoopNest> kNestNumbers[] = {
     {&LoopNest::weight_channel_step, kIndex,
      "it steps through the weights by {} for each input channel, where that must be {}"},
     {&LoopNest::input_offset, kIndex, "it reads its input from element {} on, and not from {}"},
-    {&LoopNest::divisor, "operation-wrong", "it divides by {}, where that must be {}"},
+    {&LoopNest::divisor, Cause::kOperationWrong, "it divides by {}, where that must be {}"},
 };
 
 class LoopSearch {
@@ -100,19 +100,19 @@ class LoopSearch {
   void try_accumulators() {
     LoopNest nest = right_;
     nest.sums_in_integers = true;
-    offer("accumulator",
+    offer(Cause::kAccumulator,
           "its sum is cut to a whole number after each term; declare the accumulator as a float",
           nest);
     if (right_.last_channel == 1) return;
     nest = right_;
     nest.first_channel = right_.last_channel - 1;
     offer(
-        "accumulator",
+        Cause::kAccumulator,
         "only the last input channel counts; add each channel's part to the sum, with += and not =",
         nest);
   }
 
-  void offer(const char* cause, const std::string& message, const LoopNest& nest) {
+  void offer(Cause cause, const std::string& message, const LoopNest& nest) {
     proposals_.offer(cause, message + ".", nest);
   }
 
@@ -227,13 +227,13 @@ void propose_padding_value(const Site& site, const LoopNest& right, Proposals& p
   if (value.empty()) return;
   nest.padding_value = value[0];
   if (site.format.is_fixed()) {
-    proposals.offer("zero-point",
+    proposals.offer(Cause::kZeroPoint,
                     fmt::format("its padding stands for {:.3g}; fill it with the input's zero "
                                 "point, not with the integer 0.",
                                 value[0]),
                     nest);
   } else {
-    proposals.offer("padding-mode",
+    proposals.offer(Cause::kPaddingMode,
                     fmt::format("its padding holds {:.4g}; fill it with 0.", value[0]), nest);
   }
 }

@@ -10,7 +10,7 @@
 namespace refcnn::verify {
 namespace {
 
-constexpr const char* kOperation = "operation-wrong";
+constexpr Cause kOperation = Cause::kOperationWrong;
 
 /// The same op with each other kind that it has, and a softmax over each other axis.
 std::vector<Op> relatives_of(const Op& own, int64_t rank) {
@@ -50,7 +50,7 @@ void propose_further_steps(const Site& site, Proposals& proposals) {
   const Array& right = site.expected;
   if (is_kind<Pool>(own, Pool::kMax) || is_kind<AdaptivePool>(own, AdaptivePool::kMax) ||
       is_kind<Reduce>(own, Reduce::kMax)) {
-    proposals.offer("accumulator",
+    proposals.offer(Cause::kAccumulator,
                     "its maximum starts from 0 or FLT_MIN, which is positive; start from -FLT_MAX.",
                     [&right](int64_t i) { return std::max(right[i], 0.0); });
   }
@@ -136,13 +136,13 @@ void propose_factor(const Site& site, Proposals& proposals) {
     const double bits = std::round(std::log2(fit[0]));
     if (is_fixed && bits != 0) {
       proposals.offer(
-          "fixed-scale",
+          Cause::kFixedScale,
           fmt::format("its result is shifted {} by {} too many; check the output's shift.",
                       bits < 0 ? "right" : "left",
                       std::abs(bits) == 1 ? "one bit" : fmt::format("{} bits", std::abs(bits))),
           [&right, bits](int64_t i) { return right[i] * std::exp2(bits); });
     }
-    proposals.offer(is_fixed ? "fixed-scale" : kOperation,
+    proposals.offer(is_fixed ? Cause::kFixedScale : kOperation,
                     fmt::format("its result is {:.5g} times the model's{}.", fit[0],
                                 is_fixed ? "; check its multiplier"
                                          : ", as a wrong divisor or factor would make it"),
@@ -153,7 +153,7 @@ void propose_factor(const Site& site, Proposals& proposals) {
   if (const auto fit = fitted_weights({std::vector<double>(right.size(), 1)}, errors);
       is_fixed && !fit.empty()) {
     proposals.offer(
-        "zero-point",
+        Cause::kZeroPoint,
         fmt::format("every value is off by {:.4g}; check the output's zero point.", fit[0]),
         [&right, offset = fit[0]](int64_t i) { return right[i] + offset; });
   }
@@ -171,7 +171,7 @@ void propose_bias_factor(const Site& site, Proposals& proposals) {
   const Array bias = evaluate(op, {&zeros}, site.expected.shape);
   const std::vector<double> fit = site.fitted_to_errors({bias.values});
   if (fit.empty()) return;
-  const auto offer = [&](const char* cause, const std::string& message, double factor) {
+  const auto offer = [&](Cause cause, const std::string& message, double factor) {
     proposals.offer(cause, message, [&site, bias, factor](int64_t i) {
       return site.expected[i] + (factor - 1) * bias[i];
     });
@@ -179,19 +179,19 @@ void propose_bias_factor(const Site& site, Proposals& proposals) {
   const double factor = 1 + fit[0];
   if (!site.format.is_fixed()) {
     if (std::abs(factor) < 1e-3)
-      return offer("bias-missing", "it adds no bias at all, as if a folded layer's were left out.",
-                   0);
+      return offer(Cause::kBiasMissing,
+                   "it adds no bias at all, as if a folded layer's were left out.", 0);
   } else if (std::abs(factor) < 0.2) {
     offer(
-        "bias-wrong",
+        Cause::kBiasWrong,
         "its bias has almost no effect; shift it to the format of the products before it is added.",
         factor);
   } else if (const double bits = std::round(std::log2(factor)); std::abs(bits) >= 1) {
-    offer("bias-wrong",
+    offer(Cause::kBiasWrong,
           fmt::format("its bias is {:g} times the model's; check its shift.", std::exp2(bits)),
           std::exp2(bits));
   }
-  offer("bias-wrong", fmt::format("its bias is {:.4g} times the model's.", factor), factor);
+  offer(Cause::kBiasWrong, fmt::format("its bias is {:.4g} times the model's.", factor), factor);
 }
 
 void propose_scaled_operands(const Site& site, Proposals& proposals) {
@@ -202,7 +202,7 @@ void propose_scaled_operands(const Site& site, Proposals& proposals) {
   if (fit.empty() || std::min(std::abs(fit[0]), std::abs(fit[1])) < 1e-3) return;
   const auto name = [&](size_t i) { return site.graph.nodes[site.node().inputs[i]].name; };
   const bool is_fixed = site.format.is_fixed();
-  proposals.offer(is_fixed ? "fixed-scale" : kOperation,
+  proposals.offer(is_fixed ? Cause::kFixedScale : kOperation,
                   fmt::format("it adds {:.3g} times {} and {:.3g} times {}{}.", fit[0], name(0),
                               fit[1], name(1), is_fixed ? "; bring both to one scale first" : ""),
                   [&a, &b, fit](int64_t i) { return fit[0] * a[i] + fit[1] * b[i]; });
@@ -233,7 +233,7 @@ void propose_short_sums(const Site& site, const LoopNest& nest, Proposals& propo
     const int bits = 2 * site.format.bits;
     const double unit = std::ldexp(site.format.layers[source].step, bits);
     proposals.offer(
-        "accumulator",
+        Cause::kAccumulator,
         fmt::format("its sum wraps around at {} bits; keep it in an int{}_t.", bits, 2 * bits),
         [&site, view, steps, unit](int64_t i) {
           const double period = unit * steps[i / view.inner % view.size];
@@ -248,7 +248,7 @@ void propose_shifted_products(double step, LoopNest nest, Proposals& proposals) 
     std::vector<double> values = *nest.parameters;
     for (double& value : values)
       value = step * (truncates ? std::trunc(value / step) : std::round(value / step));
-    proposals.offer("accumulator",
+    proposals.offer(Cause::kAccumulator,
                     fmt::format("each product is shifted before it is added, which loses up to {} "
                                 "steps in a sum; add the whole products, and shift once.",
                                 nest.filter_step),
@@ -282,7 +282,7 @@ void propose_overflows(const Site& site, Proposals& proposals) {
   const double largest = largest_magnitude(right.values);
   // Every replay saturates as the trace does, so here that is the whole mistake.
   proposals.offer(
-      "fixed-overflow",
+      Cause::kFixedOverflow,
       fmt::format("its result saturates; its format must hold values up to {:.3g}.", largest),
       right);
   const double step = site.step, period = std::ldexp(step, site.format.bits);
@@ -291,7 +291,7 @@ void propose_overflows(const Site& site, Proposals& proposals) {
     least = std::fmin(least, value), greatest = std::fmax(greatest, value);
   for (const double centre :
        step > 0 ? std::vector{0.0, (least + greatest) / 2} : std::vector<double>()) {
-    proposals.offer("fixed-overflow",
+    proposals.offer(Cause::kFixedOverflow,
                     fmt::format("its result wraps around at {:.3g}; its format must hold values up "
                                 "to {:.3g}, and it should saturate.",
                                 centre + period / 2, largest),

@@ -86,7 +86,7 @@ Shape memory_order(const Shape& shape, bool channels_last) {
   return order;
 }
 
-void Proposals::offer(std::string cause, std::string message,
+void Proposals::offer(Cause cause, std::string message,
                       const std::function<double(int64_t)>& predict) {
   if (kept.size() >= kMostKept || !site_.passes(predict)) return;
   const auto replay = [predict, shape = site_.expected.shape] {
@@ -94,14 +94,13 @@ void Proposals::offer(std::string cause, std::string message,
     for (int64_t i = 0; i < values.size(); ++i) values[i] = predict(i);
     return values;
   };
-  kept.push_back({std::move(cause), std::move(message), replay});
+  kept.push_back({cause, std::move(message), replay});
 }
 
-void Proposals::offer(std::string cause, std::string message, Array values) {
+void Proposals::offer(Cause cause, std::string message, Array values) {
   if (values.size() != site_.expected.size() || !site_.passes([&](int64_t i) { return values[i]; }))
     return;
-  offer(std::move(cause), std::move(message),
-        [values = std::move(values)](int64_t i) { return values[i]; });
+  offer(cause, std::move(message), [values = std::move(values)](int64_t i) { return values[i]; });
 }
 
 std::vector<double> fitted_weights(const std::vector<std::vector<double>>& bases,

@@ -51,7 +51,8 @@ Shape memory_order(const Shape& shape, bool channels_last);
 
 /// What a port may have computed at a site.
 struct Proposal {
-  std::string cause, message;
+  Cause cause;
+  std::string message;
   std::function<Array()> replay;
 };
 
@@ -61,8 +62,8 @@ class Proposals {
 
   /// Keeps the proposal if `predict`, which gives one element, passes at the probes. What it refers
   /// to must live until the proposal is judged.
-  void offer(std::string cause, std::string message, const std::function<double(int64_t)>& predict);
-  void offer(std::string cause, std::string message, Array values);
+  void offer(Cause cause, std::string message, const std::function<double(int64_t)>& predict);
+  void offer(Cause cause, std::string message, Array values);
 
   std::vector<Proposal> kept;
 

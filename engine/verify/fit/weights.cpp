@@ -12,7 +12,7 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-constexpr const char* kWrong = "weights-wrong";
+constexpr Cause kWrong = Cause::kWeightsWrong;
 /// Headers, counters and short tensors that a reader skips or does not.
 constexpr int64_t kFarthestShift = 64;
 
@@ -39,7 +39,8 @@ void propose_shifts(const LoopNest& right, Proposals& proposals) {
                         nest.with_parameters(std::move(file)));
       nest = right;
       nest.bias_offset += shift;
-      if (distance < right.filters) proposals.offer("bias-wrong", "it reads its bias " + how, nest);
+      if (distance < right.filters)
+        proposals.offer(Cause::kBiasWrong, "it reads its bias " + how, nest);
     }
   }
 }
@@ -84,7 +85,7 @@ void propose_other_types(const Site& site, const LoopNest& right, Proposals& pro
     for (double& value : values)
       value = std::round(value * std::pow(10, decimals)) / std::pow(10, decimals);
     proposals.offer(
-        "reduced-precision",
+        Cause::kReducedPrecision,
         fmt::format("its weights have only {} decimals; print them with %.9g.", decimals),
         right.with_parameters(values));
   }
@@ -150,7 +151,7 @@ void propose_other_layers(const Site& site, const std::optional<LoopNest>& right
       const std::string message = fmt::format("it uses the {} of {}; pass its own.",
                                               only == "bias" ? "bias" : "weights", other.name);
       if (!right) {
-        proposals.offer(only == "bias" ? "bias-wrong" : kWrong, message,
+        proposals.offer(only == "bias" ? Cause::kBiasWrong : kWrong, message,
                         evaluate(*op, site.inputs, site.expected.shape));
         continue;
       }
@@ -158,7 +159,7 @@ void propose_other_layers(const Site& site, const std::optional<LoopNest>& right
       for (const auto& weight : weights_of(*op))
         std::ranges::copy(weight.second->tensor.to_vector<double>(), std::back_inserter(values));
       values.resize(right->parameters->size());
-      proposals.offer(only == "bias" ? "bias-wrong" : kWrong, message,
+      proposals.offer(only == "bias" ? Cause::kBiasWrong : kWrong, message,
                       right->with_parameters(std::move(values)));
     }
   }
