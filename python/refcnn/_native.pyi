@@ -140,5 +140,10 @@ def quantize(
     model: Model, data: list[Path | list[Tensor | Image]], output: Path, options: _Options, /
 ) -> QuantizeReport: ...
 def verify(
-    model: Model, trace: Path | _NamedTensors, inputs: list[Tensor | Image], partial: bool, map: Path | None, /
+    model: Model,
+    trace: Path | _NamedTensors,
+    inputs: list[Tensor | Image],
+    partial: bool,
+    map: Path | None,
+    /,
 ) -> Report: ...
