@@ -207,7 +207,7 @@ void Writer::each_row(const std::string& function, const std::string& y, const s
 
 // Nothing recurses, so the stack holds one kernel's arrays and a few frames of saved registers.
 int64_t Writer::stack_estimate() const {
-  constexpr int64_t kFrames = 384;
+  constexpr int64_t kFrames = 448;
   const int64_t real = size_of(DType::kFloat32);
   const std::pair<const char*, int64_t> local_arrays[] = {
       {"dense", 128 * real},       {"conv", 16 * real},          {"convolve", 272},

@@ -33,8 +33,9 @@ static INLINED void add_channel_taps(int32_t* sums, const uint8_t* x, const int1
 /* sum_channels: the sums of the channels from `first` up to `end`. Tap t of channel c is
  * cells[t][shift + c]. */
 static INLINED void sum_channels(int32_t* sums, const uint8_t* const* cells, long shift,
-                                 const depthwise_layer* l, long first, long end, long count,
+                                 const depthwise_layer* l, long first, long end, int is_3x3,
                                  int is_unsigned) {
+  const long count = is_3x3 ? 9 : l->g.depth.kernel * l->g.height.kernel * l->g.width.kernel;
   long c = first;
 #if USE_DSP
   const int16_t* next = l->weight + first * count;
@@ -42,8 +43,14 @@ static INLINED void sum_channels(int32_t* sums, const uint8_t* const* cells, lon
   c = end - end % 4;
   for (long at = shift + first; at != shift + c; at += 4, bias += 4, sums += 4) {
     int32_t own[4] = {bias[0], bias[1], bias[2], bias[3]};
-    for (long t = 0; t < count; ++t, next += 4)
-      add_channel_taps(own, cells[t] + at, next, is_unsigned);
+    if (is_3x3) {
+      UNROLLED
+      for (int t = 0; t < 9; ++t) add_channel_taps(own, cells[t] + at, next + 4 * t, is_unsigned);
+    } else {
+      for (long t = 0; t < count; ++t)
+        add_channel_taps(own, cells[t] + at, next + 4 * t, is_unsigned);
+    }
+    next += 4 * count;
     sums[0] = own[0], sums[1] = own[1], sums[2] = own[2], sums[3] = own[3];
   }
 #endif
@@ -61,9 +68,11 @@ static INLINED void sum_channels(int32_t* sums, const uint8_t* const* cells, lon
 /* depthwise_rows: `rows` rows of the output from `first_row` on. The scratch holds the lines'
  * offsets, and then a pixel of padding. */
 static INLINED void depthwise_rows(void* y, const void* x, const depthwise_layer* l,
-                                   int32_t* scratch, long first_row, long rows, long line_count,
-                                   long kernel, int is_unsigned) {
+                                   int32_t* scratch, long first_row, long rows, int is_3x3,
+                                   int is_unsigned) {
   const slide* s = &l->g.width;
+  const long line_count = is_3x3 ? 3 : l->g.depth.kernel * l->g.height.kernel;
+  const long kernel = is_3x3 ? 3 : s->kernel;
   const long channels = l->g.channels;
   uint8_t* const padding = (uint8_t*)(scratch + line_count);
   uint8_t* out = output_row(y, &l->g, first_row, channels);
@@ -93,7 +102,7 @@ static INLINED void depthwise_rows(void* y, const void* x, const depthwise_layer
       }
       for (long first = 0; first < channels; first += DEPTHWISE_SUMS) {
         const long end = channels - first < DEPTHWISE_SUMS ? channels : first + DEPTHWISE_SUMS;
-        sum_channels(sums, cells, shift, l, first, end, line_count * kernel, is_unsigned);
+        sum_channels(sums, cells, shift, l, first, end, is_3x3, is_unsigned);
         l->output.finish(out, sums, &l->output, first, end, 1);
       }
     }
@@ -103,25 +112,23 @@ static INLINED void depthwise_rows(void* y, const void* x, const depthwise_layer
 /* depthwise_3x3_int8: the usual case, with its taps unrolled. */
 static ONE_COPY void depthwise_3x3_int8(void* y, const void* x, const depthwise_layer* l,
                                         int32_t* scratch, long first_row, long rows) {
-  depthwise_rows(y, x, l, scratch, first_row, rows, 3, 3, 0);
+  depthwise_rows(y, x, l, scratch, first_row, rows, 1, 0);
 }
 
 /* depthwise_3x3_uint8: the same for an unsigned input. */
 static ONE_COPY void depthwise_3x3_uint8(void* y, const void* x, const depthwise_layer* l,
                                          int32_t* scratch, long first_row, long rows) {
-  depthwise_rows(y, x, l, scratch, first_row, rows, 3, 3, 1);
+  depthwise_rows(y, x, l, scratch, first_row, rows, 1, 1);
 }
 
 /* depthwise_int8: any kernel. */
 static ONE_COPY void depthwise_int8(void* y, const void* x, const depthwise_layer* l,
                                     int32_t* scratch, long first_row, long rows) {
-  depthwise_rows(y, x, l, scratch, first_row, rows, l->g.depth.kernel * l->g.height.kernel,
-                 l->g.width.kernel, 0);
+  depthwise_rows(y, x, l, scratch, first_row, rows, 0, 0);
 }
 
 /* depthwise_uint8: any kernel, for an unsigned input. */
 static ONE_COPY void depthwise_uint8(void* y, const void* x, const depthwise_layer* l,
                                      int32_t* scratch, long first_row, long rows) {
-  depthwise_rows(y, x, l, scratch, first_row, rows, l->g.depth.kernel * l->g.height.kernel,
-                 l->g.width.kernel, 1);
+  depthwise_rows(y, x, l, scratch, first_row, rows, 0, 1);
 }

@@ -4,8 +4,10 @@
 #include <stdint.h>
 #include <string.h>
 
-/* USE_DSP: whether there are instructions on pairs of int16, as on Cortex-M4, M7, M33 and M55. */
-#if defined(__ARM_FEATURE_SIMD32) && !defined(__ARM_BIG_ENDIAN)
+/* USE_DSP: whether there are instructions on pairs of int16, as on Cortex-M4, M7, M33 and M55.
+ * GCC has their intrinsics from version 10 on. */
+#if defined(__ARM_FEATURE_SIMD32) && !defined(__ARM_BIG_ENDIAN) && \
+    (defined(__clang__) || !defined(__GNUC__) || __GNUC__ >= 10)
 #include <arm_acle.h>
 #define USE_DSP 1
 #else
@@ -26,6 +28,13 @@
 #define INLINED inline __attribute__((always_inline))
 #else
 #define INLINED inline
+#endif
+
+/* UNROLLED: for a loop of a few constant rounds, even where the compiler is told to save flash. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+#define UNROLLED _Pragma("GCC unroll 9")
+#else
+#define UNROLLED
 #endif
 
 /* IN_ORDER: keeps GCC from moving loads up from below here, for which it has no registers. */

@@ -123,9 +123,7 @@ static ONE_COPY void sum_tile(int32_t* sums, const int32_t* tile, const int8_t* 
     uint32_t sum[TILE];
     for (int p = 0; p < TILE; ++p) sum[p] = (uint32_t)bias[o];
     for (long q = 0; q < quads; ++q, w += 8) {
-      const int8_t own[7] = {w[0], 0, w[2], 0, w[4], 0, w[6]};
-      for (int p = 0; p < TILE; ++p)
-        sum[p] += quad_product((const int8_t*)&tile[q * TILE + p], own);
+      for (int p = 0; p < TILE; ++p) sum[p] += quad_product((const int8_t*)&tile[q * TILE + p], w);
     }
     for (int p = 0; p < TILE; ++p) *sums++ = (int32_t)sum[p];
   }

@@ -154,6 +154,7 @@ static INLINED void finish_folded(uint8_t* y, const int32_t* sums, const requant
   y += first;
   do {
     const int32_t fraction = factor[0], addend = factor[1], shift = factor[2];
+    UNROLLED
     for (int p = 0; p < pixels; ++p) {
       const int32_t x = *sums++;
       const uint32_t sum =
