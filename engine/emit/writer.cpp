@@ -7,6 +7,12 @@
 #include "emit/kernel_library.hpp"
 
 namespace refcnn::emit {
+namespace {
+
+/// A long or a pointer, on the 32-bit processors for which flash is counted.
+constexpr int64_t kWordBytes = 4;
+
+}  // namespace
 
 Shape CTensor::strides() const {
   Shape result(shape.size());
@@ -102,7 +108,7 @@ std::string Writer::table(const std::string& role, const Shape& values) {
   std::vector<std::string> items;
   for (const int64_t item : values) items.push_back(std::to_string(item));
   constants_ += "\n" + array_definition("long", name, items);
-  constant_bytes_ += std::ssize(values) * int64_t{sizeof(long)};
+  constant_bytes_ += std::ssize(values) * kWordBytes;
   return name;
 }
 
@@ -132,6 +138,7 @@ std::string Writer::define(const std::string& type, const std::string& role,
   std::string name = identifiers_.make(layer_, role);
   append(fmt::format("  static const {} {}{} = {};\n", type, name, type == "axis" ? "[]" : "",
                      initializer));
+  constant_bytes_ += (std::count(initializer.begin(), initializer.end(), ',') + 1) * kWordBytes;
   return name;
 }
 
