@@ -154,6 +154,28 @@ TEST_CASE("narrow maps are written over their inputs") {
   CHECK(emit_c(maker.finish(maker.conv(x, 2, 1))).workspace_bytes < 25 * 5 * 64 * 4 / 3);
 }
 
+TEST_CASE("a band rearranges a planar picture a few rows at a time") {
+  for (const auto& [kernel, stride, dilation] : {std::array{3, 2, 1}, {1, 3, 1}, {3, 1, 2}}) {
+    TinyNetworkMaker maker(1);
+    const NodeId wide = maker.conv(maker.input({1, 3, 95, 48}), 16, kernel, stride, 1, dilation);
+    const Graph graph = maker.finish(maker.conv(wide, 1, 3, 2, 1));
+    CHECK(emit_c(graph).workspace_bytes < 3 * 95 * 48 * 2 / 3);
+    check_both_forms(graph);
+  }
+}
+
+TEST_CASE("flash counts each layer's sizes, and tables as a 32-bit processor stores them") {
+  TinyNetworkMaker maker(1);
+  const int64_t weights = 2 * 4, biases = (2 + 3) * 4, sizes = 39 * 4;
+  CHECK(emit_c(maker.finish(maker.conv(maker.input({1, 4, 1, 1}), 2, 1))).constant_bytes >
+        weights + biases + sizes);
+
+  GraphMaker padder(1);
+  const NodeId x = padder.add(Input{{1, 1, 98}, Requantization{DType::kInt8, {1, 0}}.element()});
+  const Graph padded = padder.finish({padder.add(Pad{{1}, {1}, PadMode::kReflect}, {x})});
+  CHECK(emit_c(padded).constant_bytes == 100 * 4);
+}
+
 TEST_CASE("a wide map never exists whole, but is traced whole, with no floating point") {
   TinyNetworkMaker maker(1);
   const NodeId wide = maker.conv(maker.input({1, 1, 24, 24}), 32, 3);
