@@ -26,7 +26,8 @@ struct refcnn_report {
 namespace {
 
 VerifyOptions verify_options(const refcnn_model& model, const refcnn_array* inputs,
-                             size_t input_count, const char* const* list) {
+                             size_t input_count, const char* const* list,
+                             std::vector<std::string>& notes) {
   VerifyOptions options;
   std::vector<std::filesystem::path> files;
   for_each_option(list, [&](const TextOption& option) {
@@ -43,12 +44,23 @@ VerifyOptions verify_options(const refcnn_model& model, const refcnn_array* inpu
     }
   });
   if (input_count > 0 && !files.empty()) fail("give the inputs as arrays or as files, not both");
-  if (!files.empty()) options.inputs = load_inputs(model.model, files);
+  if (!files.empty()) options.inputs = load_inputs(model.model, files, &notes);
   if (input_count > 0) {
     const std::vector<Tensor> tensors = model.inputs.views(inputs, input_count);
     options.inputs.assign(tensors.begin(), tensors.end());
   }
   return options;
+}
+
+template <class Trace>
+Report verified(const refcnn_model* model, const Trace& trace, const refcnn_array* inputs,
+                size_t input_count, const char* const* list) {
+  std::vector<std::string> notes;
+  const VerifyOptions options =
+      verify_options(*required(model, "model"), inputs, input_count, list, notes);
+  Report report = verify_trace(model->model, trace, options);
+  report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+  return report;
 }
 
 }  // namespace
@@ -57,20 +69,15 @@ refcnn_status refcnn_verify(const refcnn_model* model, const refcnn_checkpoint* 
                             const refcnn_array* inputs, size_t input_count,
                             const char* const* options, refcnn_report** report) {
   return open_handle(report, [&] {
-    const VerifyOptions chosen =
-        verify_options(*required(model, "model"), inputs, input_count, options);
-    return verify_trace(model->model, required(trace, "trace")->tensors, chosen);
+    return verified(model, required(trace, "trace")->tensors, inputs, input_count, options);
   });
 }
 
 refcnn_status refcnn_verify_path(const refcnn_model* model, const char* trace,
                                  const refcnn_array* inputs, size_t input_count,
                                  const char* const* options, refcnn_report** report) {
-  return open_handle(report, [&] {
-    const VerifyOptions chosen =
-        verify_options(*required(model, "model"), inputs, input_count, options);
-    return verify_trace(model->model, path_of(trace), chosen);
-  });
+  return open_handle(report,
+                     [&] { return verified(model, path_of(trace), inputs, input_count, options); });
 }
 
 void refcnn_report_close(refcnn_report* report) { delete report; }

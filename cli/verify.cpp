@@ -37,8 +37,10 @@ ExitStatus verify_port(const VerifyFlags& flags) {
   const size_t in_a_run = count == flags.traces.size() ? 1 : count % wanted == 0 ? wanted : count;
   for (auto first = flags.inputs.begin(); first != flags.inputs.end();
        first += std::ptrdiff_t(in_a_run)) {
+    std::vector<std::string> notes;
     const std::vector<InputData> inputs =
-        load_inputs(model, {first, first + std::ptrdiff_t(in_a_run)});
+        load_inputs(model, {first, first + std::ptrdiff_t(in_a_run)}, &notes);
+    for (const std::string& text : notes) note(text);
     // A picture that does not fit is this file's fault, and not the trace's.
     in_file(*first, [&] { return fit_inputs(model, inputs); });
     options.inputs.insert(options.inputs.end(), inputs.begin(), inputs.end());

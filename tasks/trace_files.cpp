@@ -189,8 +189,10 @@ std::vector<TraceFiles> read_trace(const fs::path& path, const text::LayerLookup
     return runs;
   }
   const std::set<std::string> model_formats = {"onnx", "pt2", "tflite", "keras"};
-  files.is_model =
-      model_formats.contains(files.tensors.format) || files.tensors.metadata.contains("refcnn");
+  const bool is_keras_h5 = files.tensors.format == "hdf5" && !files.tensors.empty() &&
+                           files.tensors.begin()->name.starts_with("model_weights.");
+  files.is_model = is_keras_h5 || model_formats.contains(files.tensors.format) ||
+                   files.tensors.metadata.contains("refcnn");
   const auto is_printed = [](const NamedTensor& named) {
     return named.tensor.printed_digits().has_value();
   };
@@ -215,8 +217,9 @@ verify::StatedMatches read_stated_matches(const fs::path& path) {
       if (member.value.is_text()) return void(match.layer = member.value.text());
       Attributes attributes(member.value);
       match.layer = attributes.require<std::string>("layer");
-      if (attributes.find("scale") != nullptr)
-        match.scaling = {attributes.require<double>("scale"), attributes.get("zero_point", 0.0)};
+      const double zero_point = attributes.get("zero_point", 0.0);
+      if (attributes.find("scale") != nullptr || zero_point != 0)
+        match.scaling = {attributes.require<double>("scale"), zero_point};
       if (match.scaling && !(std::isnormal(match.scaling->step) && match.scaling->step > 0))
         fail("'scale' must be positive");
       attributes.require_all_known();

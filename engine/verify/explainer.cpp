@@ -26,12 +26,12 @@ bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& o
     if (add_fitted(failure, false) || add_fitted(failure, true) || add_other_kernel(failure))
       return false;
     std::string message = pattern_text(segment.back(), traced, outcome);
-    if (diagnoser_ && segment.size() > 1) {
+    if (diagnoser_ && !is_one_layer(segment)) {
       message += fmt::format(" The fault lies between {} and here{}. {}", name(segment.front()),
                              diagnosis.cut_short ? ", too far to try every known mistake" : "",
                              what_to_dump(segment));
     }
-    add(segment.back(), Cause::kUnknown, message).is_located = segment.size() == 1;
+    add(segment.back(), Cause::kUnknown, message).is_located = is_one_layer(segment);
     return false;
   }
   outcome = std::move(diagnosis.outcome);
@@ -42,12 +42,12 @@ bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& o
     rivals.push_back(summary(rival));
     same_causes &= causes_of(rival) == causes;
   }
-  const std::string advice = segment.size() > 1 ? what_to_dump(segment) : "Try another input.";
+  const std::string advice = is_one_layer(segment) ? "Try another input." : what_to_dump(segment);
   if (!same_causes) {
     add(segment.back(), Cause::kUnknown,
         fmt::format("the evidence fits several causes: {}, {}. {}", summary(diagnosis.hypothesis),
                     listed(rivals, 4), advice))
-        .is_located = segment.size() == 1;
+        .is_located = is_one_layer(segment);
     return false;
   }
   for (const Edit& edit : diagnosis.hypothesis) {
@@ -70,7 +70,8 @@ bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& o
 bool Explainer::can_tell_causes(const Failure& failure) const {
   constexpr size_t kLongestFusedLayer = 4;
   constexpr int64_t kFewestCoarse = 50;
-  return replay_.format().bits != 8 || failure.segment.size() <= kLongestFusedLayer ||
+  const bool is_coarse = replay_.format().bits == 8 || replay_.format().has_fitted_steps;
+  return !is_coarse || failure.segment.size() <= kLongestFusedLayer ||
          failure.traced.tensor.size() >= kFewestCoarse;
 }
 
@@ -103,9 +104,12 @@ std::string Explainer::pattern_text(NodeId id, const Traced& traced, const Outco
   const Array& expected = outcome.result();
   const std::optional<Array> actual = traced.as(expected.shape);
   if (!actual) {
-    return fmt::format("it has the wrong size: {} where {} ({} values) is expected.",
+    const bool may_be_damaged =
+        traced.tensor.printed_digits() && traced.tensor.size() < expected.size();
+    return fmt::format("it has the wrong size: {} where {} ({} values) is expected.{}",
                        shape_text(traced.tensor.shape()), shape_text(expected.shape),
-                       expected.size());
+                       expected.size(),
+                       may_be_damaged ? " If the log has lost lines, capture it again." : "");
   }
   const Node& node = graph_.nodes[id];
   const Array tolerance = tolerance_of(outcome.bound, *actual, Storage(traced.tensor));
@@ -151,8 +155,8 @@ std::string Explainer::what_to_dump(const Segment& segment) const {
   NodeId reach = 0;
   for (const NodeId id : std::span(segment).first(segment.size() - 1)) {
     if (std::holds_alternative<Constant>(graph_.nodes[id].op)) continue;
-    all.push_back(name(id));
-    if (reach <= id) cuts.push_back(name(id));
+    if (fused_into_[id] < 0) all.push_back(name(id));
+    if (fused_into_[id] < 0 && reach <= id) cuts.push_back(name(id));
     reach = std::max(reach, last_reader[id]);
   }
   const std::vector<std::string>& from = cuts.size() >= kMost ? cuts : all;
@@ -170,6 +174,13 @@ Finding& Explainer::add(NodeId id, Cause cause, std::string message) {
         option::kMap);
   }
   return findings_.emplace(id, Finding{name(id), name_of(cause), std::move(message)})->second;
+}
+
+bool Explainer::is_one_layer(const Segment& segment) const {
+  const auto is_inner = [&](NodeId id) {
+    return fused_into_[id] >= 0 || std::holds_alternative<Constant>(graph_.nodes[id].op);
+  };
+  return std::all_of(segment.begin(), segment.end() - 1, is_inner);
 }
 
 void Explainer::describe(NodeId id, const Traced& traced, const Outcome& outcome,

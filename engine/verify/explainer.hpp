@@ -3,6 +3,7 @@
 
 #include "refcnn/report.hpp"
 #include "verify/search.hpp"
+#include "verify/walk.hpp"
 
 namespace refcnn::verify {
 
@@ -15,7 +16,8 @@ class Explainer {
         replay_(replay),
         inputs_(inputs),
         trace_(trace),
-        diagnoser_(search) {}
+        diagnoser_(search),
+        fused_into_(fusable_readers(graph_)) {}
 
   /// Adds the findings. True where one hypothesis alone fits; `outcome` is then what that gives.
   bool explain(const Segment& segment, const Traced& traced, Outcome& outcome);
@@ -39,12 +41,15 @@ class Explainer {
   /// Layers that cut the segment into even parts, where no connection passes them by.
   std::string what_to_dump(const Segment& segment) const;
   Finding& add(NodeId id, Cause cause, std::string message);
+  /// Whether a port may compute it at once, so that it has no inner values to show.
+  bool is_one_layer(const Segment& segment) const;
 
   const Graph& graph_;
   const Replay& replay_;
   const GivenInputs& inputs_;
   const Trace& trace_;
   std::optional<Diagnoser> diagnoser_;
+  std::vector<NodeId> fused_into_;
   std::multimap<NodeId, Finding> findings_;
 };
 

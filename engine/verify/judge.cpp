@@ -44,6 +44,9 @@ class Judge {
     if (!unreached_.empty()) {
       report.notes.push_back("not compared, for want of the input: " + listed(unreached_));
     }
+    if (!damaged_.empty())
+      report.notes.push_back("not compared, because the log has lost some of their values: " +
+                             listed(damaged_));
     if (!inheriting_.empty()) {
       report.notes.push_back("not blamed, because an earlier fault may have reached them: " +
                              listed(inheriting_));
@@ -81,6 +84,7 @@ class Judge {
       pass_over(id);
       return adopt(id, traced, node.shape, true);
     }
+    if (lost_a_line(traced, outcome)) return skip_damaged(segment, std::move(outcome));
     if (traced.is_cut || options_.start == Start::kInputs)
       return judge_without_adopting(segment, traced, std::move(outcome));
     LayerResult result = compare(id, traced, outcome);
@@ -119,7 +123,6 @@ class Judge {
     if (!keeps_given) adopt(id, traced, shape, !explained);
   }
 
-  /// Later layers go on from the model's own values, with this one's rounding in their noise.
   void judge_without_adopting(const Segment& segment, Traced traced, Outcome outcome) {
     const NodeId id = segment.back();
     const Array& expected = outcome.result();
@@ -143,8 +146,38 @@ class Judge {
       evidence_.add_unjudged(id, "only its first values are in the trace");
     }
     layers_.push_back(std::move(result));
+    go_on_from_model(segment, std::move(outcome), is_doubtful);
+  }
+
+  /// Whether a printed layer is right but for one run of values that is missing from its middle.
+  bool lost_a_line(const Traced& traced, const Outcome& outcome) const {
+    const Array& expected = outcome.result();
+    const int64_t gap = expected.size() - traced.tensor.size();
+    if (traced.is_cut || !traced.tensor.printed_digits() || gap <= 0 || 2 * gap > expected.size())
+      return false;
+    const Array values(traced.tensor);
+    const Storage storage(traced.tensor);
+    const auto is_at = [&](int64_t i, int64_t place) {
+      return error_between(expected[place], values[i]) <=
+             outcome.bound[place] + storage.uncertainty(values[i]);
+    };
+    int64_t i = 0;
+    while (i + 1 < values.size() && is_at(i, i)) ++i;
+    while (i < values.size() && is_at(i, i + gap)) ++i;
+    return i == values.size();
+  }
+
+  void skip_damaged(const Segment& segment, Outcome outcome) {
+    damaged_.push_back(name(segment.back()));
+    evidence_.add_unjudged(segment.back(), "the log has lost some of its values");
+    go_on_from_model(segment, std::move(outcome), replay_.is_doubtful(segment));
+  }
+
+  /// With the layer's own rounding in the noise that later layers get.
+  void go_on_from_model(const Segment& segment, Outcome outcome, bool is_doubtful) {
     if (outcome.deviation.size() > 0)
-      add_noise(outcome.values[id], outcome.deviation, static_cast<std::uint64_t>(id));
+      add_noise(outcome.values[segment.back()], outcome.deviation,
+                static_cast<std::uint64_t>(segment.back()));
     replay_.settle(segment, std::move(outcome), is_doubtful);
   }
 
@@ -223,7 +256,7 @@ class Judge {
   bool has_cut_layers_ = false;
   /// After a fault that leaves the later layers' sizes or steps in doubt.
   bool has_lost_track_ = false;
-  std::vector<std::string> unreached_, inheriting_;
+  std::vector<std::string> unreached_, inheriting_, damaged_;
   std::string printed_as_;
 };
 

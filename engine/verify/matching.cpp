@@ -55,6 +55,11 @@ class Matcher {
   MatchedTrace run(const Checkpoint& trace, const StatedMatches& stated,
                    std::vector<std::string>& notes) {
     for (const auto& [name, tensor] : trace) add_entry(name, tensor, stated);
+    for (const auto& match : stated) {
+      if (trace.find(match.first) == nullptr)
+        notes.push_back(
+            fmt::format("{} names '{}', which is not in the trace", option::kMap, match.first));
+    }
     find_stored_integers();
     if (!std::ranges::any_of(entries_, [&](const TraceEntry& entry) { return is_open(entry); }))
       return result(notes);
@@ -258,12 +263,17 @@ class Matcher {
     MatchedTrace matched;
     std::map<NodeId, SeenFormat> seen;
     std::vector<std::string> unscaled;
+    // One such tensor has the wrong size, and several are the first values of their layers.
+    const auto is_short = [&](const TraceEntry& entry) {
+      return entry.layer && entry.tensor.size() != element_count(graph_.nodes[*entry.layer].shape);
+    };
     for (const TraceEntry& entry : entries_) {
       if (entry.layer && entry.is_unscaled && is_real(entry) && entry.scaling.step == 0) {
         const bool is_bytes = is_input(entry) && !inputs_.contains(*entry.layer) &&
                               entries_.size() > 1 &&
                               std::ranges::count(entries_, true, &TraceEntry::is_unscaled) == 1;
-        if (!is_bytes && entry.tensor.size() == element_count(graph_.nodes[*entry.layer].shape)) {
+        if (!is_bytes && (!is_short(entry) || (entry.tensor.printed_digits() &&
+                                               std::ranges::count_if(entries_, is_short) > 1))) {
           unscaled.push_back(entry.name);
           continue;
         }
@@ -292,7 +302,7 @@ class Matcher {
     if (!unscaled.empty()) {
       notes.push_back(
           fmt::format("not compared, because the trace does not show what their integers stand "
-                      "for: {}. Give the input, or their scales with {}",
+                      "for: {}. Give the input and whole layers, or their scales with {}",
                       listed(unscaled), option::kMap));
     }
     matched.format = format_of(seen);

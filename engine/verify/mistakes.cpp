@@ -171,6 +171,8 @@ double own_epsilon(const PortLayer& layer) {
 
 template <class NormOp>
 Text other_epsilon(NormOp& op, double eps) {
+  // A larger one is no epsilon, but a factor that was fitted to some other mistake.
+  if (eps > 1) throw Error("no port has such an epsilon");
   return fmt::format("{} uses epsilon {}; the model was trained with {}.",
                      std::is_same_v<NormOp, BatchNorm> ? "batch norm" : "the norm",
                      number_text(eps), number_text(std::exchange(op.eps, eps)));

@@ -17,6 +17,9 @@ constexpr double kHeadroom = 2;
 /// Sums of many rounded weights are close to normal, and their step is already the largest.
 constexpr double kWeightDeviations = 5;
 
+/// People give small 16-bit weights a format such as Q3.12, and not one that they fill.
+constexpr double kFinestWeightStep = 0x1p-12;
+
 bool only_picks(const Op& op) {
   const auto* unary = std::get_if<Unary>(&op);
   const Role role = traits_of(op).role;
@@ -83,9 +86,11 @@ double common_step(const Graph& graph, const std::map<NodeId, SeenFormat>& seen,
   }
   // A port that chose a format for each layer would use more of its 16 bits.
   const bool is_telling = steps.size() >= 3 || (levels > 256.5 && levels < 4096);
-  const bool is_common = !steps.empty() && std::ranges::count(steps, steps[0]) == std::ssize(steps);
-  return is_telling && is_common && steps[0] <= kCoarsest && is_power_of_two(steps[0]) ? steps[0]
-                                                                                       : 0;
+  if (!is_telling || steps.empty()) return 0;
+  std::ranges::sort(steps);
+  const double usual = steps[steps.size() / 2];
+  const bool is_common = 4 * std::ranges::count(steps, usual) >= 3 * std::ssize(steps);
+  return is_common && usual <= kCoarsest && is_power_of_two(usual) ? usual : 0;
 }
 
 /// Where a ReLU or a maximum passes a layer's values on to a traced grid, that grid is the layer's
@@ -165,7 +170,8 @@ NumberFormat fixed_format(const Graph& graph, const std::map<NodeId, SeenFormat>
     for (size_t c = 0; c < layer.weight_steps.size(); ++c) {
       const double gain =
           layer.gains.empty() || layer.gains[c] == 0 ? 1 : std::min(std::abs(layer.gains[c]), 1.0);
-      layer.weight_steps[c] = std::max(layer.weight_steps[c], common / gain);
+      layer.weight_steps[c] =
+          std::max(layer.weight_steps[c], std::max(common, kFinestWeightStep) / gain);
     }
     if (layer.bias_step > 0) layer.bias_step = std::max(layer.bias_step, 2 * common);
     const double usual_step = std::max(kHeadroom * std::ldexp(spans[id], -format.bits), common);

@@ -117,7 +117,8 @@ class RuleSearch {
   static constexpr int kMostVainSearches = 3;
 
   static bool has_filters(const Op& op) {
-    return std::holds_alternative<Conv>(op) || std::holds_alternative<Linear>(op);
+    return std::holds_alternative<Conv>(op) || std::holds_alternative<ConvTranspose>(op) ||
+           std::holds_alternative<Linear>(op);
   }
 
   static NumberFormat with_exact_weights(const Graph& graph, NumberFormat format) {

@@ -18,22 +18,52 @@ bool is_tight(const TraceEntry& entry) {
   return is_scaled(entry) && entry.steps_off < kMostSteps * std::max(largest / 2 / kLevels, 1.0);
 }
 
+/// The scaled entries before the first wrong one, in the graph's order. Later ones inherit its
+/// step.
+std::vector<const TraceEntry*> leading_entries(const Entries& entries) {
+  std::vector<const TraceEntry*> leading;
+  for (const TraceEntry& entry : entries) {
+    if (is_scaled(entry)) leading.push_back(&entry);
+  }
+  std::ranges::sort(leading, {}, &TraceEntry::layer);
+  leading.erase(
+      std::ranges::find_if_not(leading, [](const TraceEntry* entry) { return is_tight(*entry); }),
+      leading.end());
+  return leading;
+}
+
+/// A wrong layer's own values do not show its step, so it gets the one that all before it share.
+void keep_common_step(const Graph& graph, Entries& entries) {
+  std::vector<const TraceEntry*> leading = leading_entries(entries);
+  const NodeId last = leading.empty() ? 0 : *leading.back()->layer;
+  const auto is_own = [&](const TraceEntry* entry) {
+    return entry->scaling.step == leading[0]->scaling.step;
+  };
+  if (leading.size() < 2 || !std::ranges::all_of(leading, is_own)) return;
+  TraceEntry* wrong = nullptr;
+  for (TraceEntry& entry : entries) {
+    if (is_scaled(entry) && entry.layer > last && (wrong == nullptr || entry.layer < wrong->layer))
+      wrong = &entry;
+  }
+  if (wrong == nullptr || has_own_format(graph.nodes[*wrong->layer])) return;
+  wrong->given_step = leading[0]->scaling.step;
+}
+
 /// Where printf has no floats, people print (int)(x * 1000). That is a way to print, and no
 /// format.
 bool read_as_decimals(Entries& entries) {
   constexpr double kSlack = 0.01;
-  std::vector<TraceEntry*> decimal;
-  size_t scaled_entries = 0;
-  for (TraceEntry& entry : entries) {
-    if (!is_scaled(entry)) continue;
-    ++scaled_entries;
-    const double digits = -std::log10(entry.scaling.step);
-    if (digits > 1.5 && std::abs(digits - std::round(digits)) < kSlack &&
-        std::abs(entry.scaling.zero_point) <= 1)
-      decimal.push_back(&entry);
-  }
-  if (2 * decimal.size() <= scaled_entries) return false;
-  const auto decimals = int(std::lround(-std::log10(decimal[0]->scaling.step)));
+  const std::vector<const TraceEntry*> leading = leading_entries(entries);
+  if (leading.empty()) return false;
+  const auto decimals = int(std::lround(-std::log10(leading[0]->scaling.step)));
+  const auto is_decimal = [&](const TraceEntry* entry) {
+    return std::abs(std::log10(entry->scaling.step) + decimals) < kSlack &&
+           std::abs(entry->scaling.zero_point) <= 1;
+  };
+  if (decimals < 2 ||
+      !std::all_of(leading.begin(),
+                   leading.begin() + std::min<std::ptrdiff_t>(std::ssize(leading), 2), is_decimal))
+    return false;
   for (TraceEntry& entry : entries) {
     if (!is_scaled(entry)) continue;
     // They may be cut and not rounded, so the last digit counts for nothing.
@@ -64,6 +94,7 @@ bool hold_to_symmetry(const Graph& graph, const GivenInputs& inputs, Entries& en
   if (!is_habit && std::ranges::count_if(held, is_tight) < std::ranges::count_if(entries, is_tight))
     return false;
   entries = std::move(held);
+  keep_common_step(graph, entries);
   return true;
 }
 
@@ -72,7 +103,9 @@ bool hold_to_symmetry(const Graph& graph, const GivenInputs& inputs, Entries& en
 Tensor scaled(const Tensor& stored, const Scaling& scaling) {
   std::vector<double> values = stored.to_vector<double>();
   for (double& value : values) value = (value - scaling.zero_point) * scaling.step;
-  return {stored.shape(), std::move(values)};
+  const Tensor real(stored.shape(), std::move(values));
+  // Printed integers are exact, but may still be only a layer's first values.
+  return stored.printed_digits() ? real.with_printed_digits({17, 17}) : real;
 }
 
 bool settle_scales(const Graph& graph, const GivenInputs& inputs, Entries& entries) {

@@ -155,6 +155,10 @@ class Walker {
       taken_.emplace(*(entry.layer = step), index);
       return std::nullopt;
     }
+    if (entry.given_step) {
+      for (double& value : found.values.values) value *= *entry.given_step / found.scaling.step;
+      found.scaling.step = *entry.given_step;
+    }
     entry.scaling = needs_scaling(entry, id) ? found.scaling : Scaling{0};
     if (entry.scaling.step != 0)
       entry.steps_off = difference(*expected, found.values).rms / entry.scaling.step;

@@ -18,6 +18,9 @@ struct TraceEntry {
   /// Set where the values are known to lie on a grid.
   std::optional<double> step;
 
+  /// Takes the place of a fitted step.
+  std::optional<double> given_step;
+
   // What the last walk found.
   bool fits = false;
   /// For stored integers: the root mean square of what is left over, in steps.

@@ -1,6 +1,8 @@
 #include "loaders/text/log.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <set>
 
 #include "core/fail.hpp"
@@ -175,6 +177,44 @@ void drop_sizes_and_messages(std::vector<Block>& blocks) {
   });
 }
 
+/// A message of several lines can look like a heading. It is none where the numbers after it are
+/// just those that the layer before it lacks.
+void join_interrupted(std::vector<Block>& blocks) {
+  constexpr size_t kMostMessages = 16;
+  for (size_t first = 0; first < blocks.size(); ++first) {
+    if (!blocks[first].lacks_numbers() || blocks[first].is_elided) continue;
+    Words numbers = blocks[first].numbers;
+    for (size_t next = first + 1;
+         next < std::min(blocks.size(), first + kMostMessages) && !blocks[next].layer; ++next) {
+      numbers.insert(numbers.end(), blocks[next].numbers.begin(), blocks[next].numbers.end());
+      if (std::ssize(numbers) != blocks[first].layer->size) continue;
+      blocks[first].numbers = std::move(numbers);
+      for (size_t joined = first + 1; joined <= next; ++joined) blocks[joined].numbers.clear();
+      break;
+    }
+  }
+}
+
+/// Floats that were printed as their 32 bits, which loses nothing. Read so, integers are absurd.
+std::optional<Tensor> float_bits(const Words& words) {
+  std::vector<float> values;
+  for (const std::string_view word : words) {
+    if (word.size() != 10 || !word.starts_with("0x") || word.find_first_of(".pP") != word.npos)
+      return std::nullopt;
+    const float size = std::abs(
+        values.emplace_back(std::bit_cast<float>(static_cast<std::uint32_t>(*parse_number(word)))));
+    if (size != 0 && !(size > 1e-30F && size < 1e30F)) return std::nullopt;
+  }
+  return Tensor({std::ssize(words)}, std::move(values));
+}
+
+Tensor tensor_of(const Words& words) {
+  if (std::optional<Tensor> floats = float_bits(words)) return *floats;
+  Numbers values;
+  for (const std::string_view word : words) values.add(word, *parse_number(word));
+  return values.finish({std::ssize(words)});
+}
+
 /// A monitor that was opened late shows the end of a run first, which must not join the next one.
 void drop_late_start(std::vector<Block>& blocks, Log& log) {
   std::set<std::string_view> seen;
@@ -229,6 +269,7 @@ Log read_log(std::string_view text, const LayerLookup& layers, const Limits& lim
   const std::vector<LogLine> lines = log_lines(plain);
   std::vector<Block> blocks = BlockFinder(layers, limits).find(lines);
   Log log;
+  join_interrupted(blocks);
   drop_sizes_and_messages(blocks);
   drop_late_start(blocks, log);
   if (!lines.empty()) drop_cut_end(blocks, lines.back(), plain.ends_with('\n'), log);
@@ -237,9 +278,7 @@ Log read_log(std::string_view text, const LayerLookup& layers, const Limits& lim
       if (!log.runs.empty() && !block.layer && block.numbers.size() <= kMostInAMessage) continue;
       log.runs.emplace_back();
     }
-    Numbers values;
-    for (const std::string_view word : block.numbers) values.add(word, *parse_number(word));
-    log.runs.back().add(block.name, values.finish({std::ssize(block.numbers)}));
+    log.runs.back().add(block.name, tensor_of(block.numbers));
   }
   // Alone, the first tensor of a run says nothing.
   if (log.runs.size() > 1 && log.runs.back().size() == 1 && log.runs[0].size() > 1 &&

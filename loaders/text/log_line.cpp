@@ -59,12 +59,28 @@ std::string_view without_remark(std::string_view line) {
   return is_remark ? line.substr(0, open) : line;
 }
 
+/// With a format such as %9.6f, a minus sign takes the place of the space.
+Words unglued(const Words& words) {
+  Words parts;
+  for (std::string_view word : words) {
+    for (size_t minus = 0; (minus = word.find('-', 1)) != word.npos && is_decimal(word[minus - 1]);
+         word.remove_prefix(minus)) {
+      const std::string_view number = word.substr(0, minus);
+      if (number.find('.') == number.npos || !parse_number(number)) break;
+      parts.push_back(number);
+    }
+    parts.push_back(word);
+  }
+  return parts;
+}
+
 LogLine split_line(std::string_view text) {
   const size_t dots = std::min(text.find("..."), text.find("\xE2\x80\xA6"));
   LogLine line{.is_elided = dots != text.npos};
   text = without_remark(text.substr(0, dots));
   const size_t sign = text.find_last_of(":=");
-  const Words words = split_at(text.substr(sign == text.npos ? 0 : sign + 1), kBetweenNumbers);
+  const Words words =
+      unglued(split_at(text.substr(sign == text.npos ? 0 : sign + 1), kBetweenNumbers));
   auto first = words.end();
   while (first != words.begin() && (parse_number(first[-1]) || first[-1] == kOverflow)) --first;
   line.numbers = {first, words.end()};

@@ -30,6 +30,8 @@ TEST_CASE("a layer is found in a log, whatever comes before and around it") {
       "I (1) conv1: 1 2.5 -3\nwifi: 7 8\nI (2) conv1: 4 5 6\n",
       "conv1: 1 2.5 -3 4 5 6 (min=-3, max=6)\n",
       "conv1 first 6 values: [1, 2.5, -3, 4, 5, 6, ..., 9]\n8 7 9\n",
+      "conv1: 1.0 2.5-3.0\nE (9) wdt: these tasks hang:\nE (9) wdt: - IDLE\n4 5 6\n",
+      "conv1: 0x3f800000 0x40200000 0xc0400000 0x40800000 0x40a00000 0x40c00000\n",
       "conv1 2 3 1 2.5 -3 4 5 6\n"};
   for (const char* log : logs) {
     CAPTURE(log);

@@ -13,7 +13,8 @@ namespace {
 using Fault = std::function<void(const Node&, const Array&, Array&)>;
 
 /// The search through the catalogue gets no work, so that these tests are quick.
-Report verified_port(const Fault& fault, const Store& store = kAll, bool renames = false) {
+Report verified_port(const Fault& fault, const Store& store = kAll, bool renames = false,
+                     std::optional<PrintedDigits> digits = {}) {
   const Graph model = network();
   const Tensor input = random_inputs(model, 1)[0];
   std::vector<Array> values;
@@ -24,8 +25,9 @@ Report verified_port(const Fault& fault, const Store& store = kAll, bool renames
     Array y = operands.empty() ? Array(input) : evaluate(node.op, operands, node.shape);
     fault(node, operands.empty() ? Array(input) : *operands[0], y);
     if (const auto kept = store(node.name, y)) {
+      const Tensor stored = kept->dtype() == DType::kFloat64 ? kept->cast(DType::kFloat32) : *kept;
       trace.add(renames ? "buf" + std::to_string(trace.size()) : node.name,
-                kept->dtype() == DType::kFloat64 ? kept->cast(DType::kFloat32) : *kept);
+                digits ? stored.with_printed_digits(*digits) : stored);
     }
     values.push_back(std::move(y));
   }
@@ -108,6 +110,65 @@ TEST_CASE("wrong sizes, sums and buffers are named with their particulars") {
                                    std::reverse(row, row + 10);
                                })),
               "input", "input-decoding", "mirrored");
+}
+
+TEST_CASE("channels, taps, windows, curves and places are measured") {
+  const auto each_element = [](const std::string& layer,
+                               double (*value)(const Array& x, const Array& y, int64_t i)) {
+    return verified_port(at(layer, [=](const Node&, const Array& x, Array& y) {
+      const Array right = y;
+      for (int64_t i = 0; i < y.size(); ++i) y[i] = value(x, right, i);
+    }));
+  };
+  check_named(each_element("conv2", [](const Array&, const Array& y,
+                                       int64_t i) { return y[(i + 120) % 480]; }),
+              "conv2", "index-arithmetic", "channels 1, 2, 3, 0");
+  check_named(
+      each_element("conv2", [](const Array&, const Array& y, int64_t i) { return y[i * 7 % 480]; }),
+      "conv2", "index-arithmetic", "belongs at [0, 0, 0, 7]");
+  check_named(each_element("act", [](const Array& x, const Array&,
+                                     int64_t i) { return x[i] / (1 + x[i] * x[i]); }),
+              "act", "activation-variant", "another function");
+  check_named(each_element("input", [](const Array&, const Array& y,
+                                       int64_t i) { return std::floor(y[i] * 7) / 7; }),
+              "input", "input-decoding", "fewer bits");
+  check_named(verified_port(at("conv2",
+                               [](const Node& node, const Array& x, Array& y) {
+                                 Conv op = std::get<Conv>(node.op);
+                                 Array weights(op.weight.tensor);
+                                 for (int64_t i = 2; i < weights.size(); i += 3) weights[i] = 0;
+                                 op.weight = {to_tensor(std::move(weights))};
+                                 const Array partial = evaluate(op, {&x}, y.shape);
+                                 for (int64_t i = 0; i < y.size(); i += 10) y[i] = partial[i];
+                               })),
+              "conv2", "terms-missing", "leaves out 3 of the kernel's 9 taps");
+
+  GraphBuilder builder;
+  builder.add_output("pool", builder.add("pool", AdaptivePool{AdaptivePool::kAverage, {3}},
+                                         {builder.add("input", Input{{1, 12, 7, 7}})}));
+  const Graph pool = builder.finish();
+  const Tensor input = random_inputs(pool, 1)[0];
+  const Array x(input);
+  Checkpoint trace;
+  trace.add("pool", to_tensor(evaluate(Pool{Pool::kAverage, {2, 2}, {2, 2}, {0, 0, 0, 0}, {1, 1}},
+                                       {&x}, {1, 12, 3, 3}))
+                        .cast(DType::kFloat32));
+  check_named(verify::verify_layers(pool, {{0, {input}}}, trace), "pool", "index-arithmetic",
+              "0 by 0.5 and 1 by 0.5, where the model has 0 to 2 alike");
+}
+
+TEST_CASE("a printed layer that has lost a line is not blamed") {
+  const Report report =
+      verified_port([](const Node&, const Array&, Array&) {},
+                    [](const std::string& name, Array value) {
+                      if (name == "conv2")
+                        value.values.erase(value.values.begin() + 40, value.values.begin() + 48);
+                      value.shape = {value.size()};
+                      return to_tensor(std::move(value));
+                    },
+                    false, PrintedDigits{9, 9});
+  CHECK_MESSAGE(report.ok(), report_text(report));
+  CHECK(contains(report.notes.at(0), "lost some of their values: conv2"));
 }
 
 TEST_CASE("noise has no cause") {

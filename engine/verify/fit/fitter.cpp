@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "reference/reference.hpp"
@@ -72,13 +73,18 @@ class Fitter {
         std::holds_alternative<Softmax>(failure_.traced.node->op) &&
         std::ranges::any_of(actual_.values, [](double x) { return std::isnan(x); });
     if (distinct.size() < kFewestDistinct && (general || !has_overflowed)) return std::nullopt;
-    const std::vector<Site> sites = this->sites();
+    std::vector<Site> sites = this->sites();
     using Proposer = void (*)(const Site&, Proposals&);
-    std::vector<Proposer> proposers = {propose_inputs,     propose_overflows, propose_loops,
-                                       propose_operations, propose_weights,   propose_buffers};
+    std::vector<Proposer> proposers = {propose_inputs,       propose_overflows, propose_loops,
+                                       propose_operations,   propose_weights,   propose_buffers,
+                                       propose_other_places, propose_variants};
     if (distinct.size() < kFewestDistinct) proposers = {propose_operations};
-    if (general) proposers = {propose_general_fits};
+    if (general)
+      proposers = {propose_measured_windows, propose_found_values, propose_general_fits,
+                   propose_curves};
     for (const Proposer propose : proposers) {
+      // Where a curve saturates is a part of it.
+      if (propose == propose_curves && std::exchange(may_clip_, false)) sites = this->sites();
       // What a fused layer's first step explains, its later ones often can too.
       for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
         Proposals proposals(*site);
@@ -142,7 +148,7 @@ class Fitter {
       }
       const double error = error_between(
           may_clip_ ? std::clamp(replayed[i], least, greatest) : replayed[i], actual[i]);
-      if (error > tolerance_[i] + 3e-5 * std::abs(replayed[i])) return false;
+      if (error > tolerance_[i] + kRoundingOfWrongSums * std::abs(replayed[i])) return false;
       left += error * error;
       before += std::pow(error_between(expected[i], actual_[i]), 2);
     }
@@ -239,7 +245,12 @@ class Fitter {
   Site site_at(NodeId id, const Array& observed, const Array& tolerance) const {
     Site site{graph_,    failure_.replay.format(),      id,   {}, value_of(id), observed,
               tolerance, failure_.traced.channels_last, step_};
-    for (const NodeId input : graph_.nodes[id].inputs) site.inputs.push_back(&value_of(input));
+    for (const NodeId input : graph_.nodes[id].inputs) {
+      site.inputs.push_back(&value_of(input));
+      const bool is_flat_copy = std::holds_alternative<Reshape>(graph_.nodes[input].op);
+      site.has_known_inputs &= graph_.nodes[input].inputs.empty() || is_flat_copy ||
+                               !failure_.plain.values.contains(input);
+    }
     for (auto dump = std::reverse_iterator(trace_.lower_bound(id));
          dump != trace_.rend() && site.earlier.size() < kMostDumps; ++dump) {
       site.earlier.push_back({graph_.nodes[dump->first].name, &dump->second.tensor});
@@ -250,10 +261,11 @@ class Fitter {
     }
     for (const Shape* indices : {&wrong, &right}) {
       const size_t count = std::min(kProbes, indices->size());
-      // From the end, where index errors have grown, and by a step that no row's length divides.
+      // From the end, where index errors have grown.
       for (size_t i = 0; i < count; ++i)
-        site.probes.push_back((
-            *indices)[indices->size() - 1 - (count < kProbes ? i : i * 1000003 % indices->size())]);
+        site.probes.push_back(
+            (*indices)[indices->size() - 1 -
+                       (count < kProbes ? i : i * kScatteringStep % indices->size())]);
     }
     return site;
   }

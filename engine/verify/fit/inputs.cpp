@@ -117,15 +117,21 @@ void propose_signs(const Site& site, const Planes& planes, Proposals& proposals)
   for (const double direction : {1.0, -1.0}) {
     std::vector<double> levels(planes.channels, HUGE_VAL), jumps(planes.channels);
     bool has_right = false;
+    int64_t wrong = 0;
     for (int64_t i = 0; i < right.size(); ++i) {
       const int64_t c = planes.channel_of(i);
       has_right |= site.is_seen(i) && !site.is_wrong(i);
+      wrong += site.is_wrong(i) ? 1 : 0;
       if (site.is_wrong(i))
         levels[c] = std::min(levels[c], direction * right[i]),
         jumps[c] = site.observed[i] - right[i];
     }
-    if (!has_right || std::ranges::any_of(jumps, [&](double jump) { return jump * direction > 0; }))
-      continue;
+    // A wrap moves a value by the type's whole range, where saturation moves it a little.
+    const auto [least, greatest] = std::ranges::minmax(right.values);
+    const auto is_wrap = [&, least_jump = 0.5 * (greatest - least)](double jump) {
+      return jump == 0 || -jump * direction > least_jump;
+    };
+    if (!has_right || wrong < 4 * planes.channels || !std::ranges::all_of(jumps, is_wrap)) continue;
     proposals.offer(kDecoding,
                     direction > 0
                         ? "the bytes are read as signed, so those above 127 turn negative; read "

@@ -82,6 +82,8 @@ void propose_fitted_weights(const Site& site, const LoopNest& right, Proposals& 
                                        100 * distance, first),
                            nest);
   }
+  // Other weights would also make up for channels that an earlier layer has scaled or moved.
+  if (!site.has_known_inputs) return;
   std::ranges::sort(fitted);
   std::ranges::sort(own);
   if (std::ranges::equal(fitted, own, is_near)) {
@@ -137,11 +139,34 @@ void propose_channel_lines(const Site& site, Proposals& proposals) {
   }
 }
 
+void propose_slopes(const Site& site, Proposals& proposals) {
+  const AxisView view = site.channels();
+  const Array& x = *site.inputs[0];
+  Values products(view.size), squares(view.size), counts(view.size);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const int64_t c = i / view.inner % view.size;
+    if (x[i] < 0 && site.is_seen(i))
+      products[c] += x[i] * site.observed[i], squares[c] += x[i] * x[i], ++counts[c];
+  }
+  const int64_t i = site.probes.empty() ? 0 : site.probes[0], c = i / view.inner % view.size;
+  constexpr double kFewest = 3;
+  if (!(x[i] < 0) || counts[c] < kFewest) return;
+  proposals.offer(
+      Cause::kWeightsWrong,
+      fmt::format("it has other slopes: that of channel {} is {:.4g}, where the model has {:.4g}.",
+                  c, products[c] / squares[c], site.expected[i] / x[i]),
+      [&x, view, products, squares](int64_t at) {
+        const int64_t channel = at / view.inner % view.size;
+        return x[at] < 0 ? x[at] * products[channel] / squares[channel] : x[at];
+      });
+}
+
 }  // namespace
 
 void propose_general_fits(const Site& site, Proposals& proposals) {
   if (weights_of(site.node().op).empty() || std::holds_alternative<Constant>(site.node().op))
     return;
+  if (std::holds_alternative<PRelu>(site.node().op)) return propose_slopes(site, proposals);
   propose_channel_lines(site, proposals);
   const std::optional<LoopNest> right = loops_of(site);
   if (right && proposals.kept.empty()) propose_fitted_weights(site, *right, proposals);

@@ -2,13 +2,25 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
+
 #include "core/dtype.hpp"
+#include "core/strided.hpp"
 
 namespace refcnn::verify {
 namespace {
 
 double read_from(const std::vector<double>& buffer, int64_t index) {
   return index >= 0 && index < std::ssize(buffer) ? buffer[index] : NAN;
+}
+
+/// The input position that a tap of an output reads; nothing where a transposed one reads none.
+std::optional<int64_t> position_of(const LoopAxis& axis, int64_t output, int64_t tap,
+                                   bool is_transposed) {
+  if (!is_transposed) return output * axis.stride + tap * axis.dilation - axis.padding;
+  const int64_t spread = output + axis.padding - tap * axis.dilation;
+  return axis.stride > 0 && spread % axis.stride == 0 ? std::optional(spread / axis.stride)
+                                                      : std::nullopt;
 }
 
 /// Calls visit(input or nothing in the padding, index of the weight) for each term of an output.
@@ -23,9 +35,10 @@ void each_term(const LoopNest& nest, int64_t index, const Visit& visit) {
   int64_t left = nest.terms;
   for (int64_t c = nest.first_channel; c < nest.last_channel; ++c) {
     for (int64_t i = rows.first_tap; i < rows.taps; ++i) {
-      const int64_t row = y * rows.stride + i * rows.dilation - rows.padding;
+      const std::optional<int64_t> in_row = position_of(rows, y, i, nest.is_transposed);
       for (int64_t j = columns.first_tap; j < columns.taps && left-- > 0; ++j) {
-        const int64_t column = x * columns.stride + j * columns.dilation - columns.padding,
+        const std::optional<int64_t> in_column = position_of(columns, x, j, nest.is_transposed);
+        const int64_t row = in_row.value_or(0), column = in_column.value_or(0),
                       flat = row * columns.size + column;
         const bool row_inside = row >= rows.low && row < rows.high,
                    column_inside = column >= columns.low && column < columns.high;
@@ -33,10 +46,11 @@ void each_term(const LoopNest& nest, int64_t index, const Visit& visit) {
                             : nest.checks == LoopNest::kFlatIndex
                                 ? flat >= 0 && flat < rows.size * columns.size
                                 : nest.checks == LoopNest::kNoCheck || row_inside;
-        visit(inside ? std::optional(read_from(*nest.input, start + c * nest.channel_step +
-                                                                row * rows.input_step +
-                                                                column * columns.input_step))
-                     : std::nullopt,
+        visit(inside && in_row && in_column
+                  ? std::optional(read_from(*nest.input, start + c * nest.channel_step +
+                                                             row * rows.input_step +
+                                                             column * columns.input_step))
+                  : std::nullopt,
               nest.weight_offset + filter * nest.filter_step + c * nest.weight_channel_step +
                   i * rows.weight_step + j * columns.weight_step);
       }
@@ -55,6 +69,13 @@ void set_windows(LoopNest& nest, const WindowOp& op, const Shape& kernel, const 
                                                                       .dilation = op.dilation[axis],
                                                                       .padding = op.padding[axis]};
   }
+}
+
+Conv with_filters_first(const ConvTranspose& op) {
+  Shape axes(op.weight.tensor.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[0], axes[1]);
+  return {{permuted(op.weight.tensor, axes)}, op.bias, op.stride, op.padding, op.dilation};
 }
 
 }  // namespace
@@ -100,7 +121,9 @@ void LoopNest::set_input_size(int64_t height, int64_t width) {
 }
 
 std::optional<LoopNest> loops_of(const Site& site) {
-  const Op& op = site.node().op;
+  const auto* transposed = std::get_if<ConvTranspose>(&site.node().op);
+  if (transposed != nullptr && transposed->groups != 1) return std::nullopt;
+  const Op op = transposed != nullptr ? with_filters_first(*transposed) : site.node().op;
   const auto* conv = std::get_if<Conv>(&op);
   const auto* linear = std::get_if<Linear>(&op);
   const auto* pool = std::get_if<Pool>(&op);
@@ -114,6 +137,7 @@ std::optional<LoopNest> loops_of(const Site& site) {
                 .channels = linear != nullptr ? in.back() : in[1],
                 .filters = linear != nullptr ? out.back() : out[1]};
   nest.channels_last = site.channels_last && linear == nullptr;
+  nest.is_transposed = transposed != nullptr;
   int64_t groups = 1;
   if (conv != nullptr) {
     const Shape& weight = conv->weight.tensor.shape();

@@ -41,6 +41,8 @@ struct LoopNest {
   /// Where it is not 0, each product is rounded down to a multiple of this.
   double product_step = 0;
   bool channels_last = false;
+  /// Whether each input is spread over the outputs. The weights are still held filter by filter.
+  bool is_transposed = false;
   std::shared_ptr<const std::vector<double>> input, parameters;
 
   int64_t weight_count() const { return filters * filter_step; }

@@ -94,6 +94,7 @@ class LoopSearch {
     }
     try_checks();
     try_centred_windows();
+    try_other_corners();
   }
 
  private:
@@ -144,6 +145,11 @@ class LoopSearch {
     }
     for (const int64_t value : has_rows ? values_for(other, number.is_small) : std::set<int64_t>())
       try_with(value, {});
+    if (!has_rows || own == other) return;
+    LoopNest nest = right_;
+    std::swap(nest.rows.*number.field, nest.columns.*number.field);
+    offer(number.cause,
+          "x and y are mixed up: " + fmt::format(fmt::runtime(number.text), other, "x", own), nest);
   }
 
   /// A port that works its padding out from the window gets both wrong together.
@@ -159,6 +165,20 @@ class LoopSearch {
           fmt::format("its taps are {} apart around the window's centre, where the dilation is {}",
                       dilation, right_.columns.dilation),
           nest);
+    }
+  }
+
+  void try_other_corners() {
+    for (const int64_t top : values_for(right_.rows.padding, true)) {
+      for (const int64_t left : values_for(right_.columns.padding, true)) {
+        LoopNest nest = right_;
+        nest.rows.padding = top, nest.columns.padding = left;
+        offer(kIndex,
+              fmt::format("it subtracts {} from its rows and {} from its columns, where the "
+                          "padding is {} and {}",
+                          top, left, right_.rows.padding, right_.columns.padding),
+              nest);
+      }
     }
   }
 

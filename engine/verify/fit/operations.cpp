@@ -134,7 +134,7 @@ void propose_factor(const Site& site, Proposals& proposals) {
   if (const auto fit = fitted_weights({right.values}, site.observed.values);
       !fit.empty() && fit[0] > 0) {
     const double bits = std::round(std::log2(fit[0]));
-    if (is_fixed && bits != 0) {
+    if (is_fixed && bits != 0 && site.freedoms.empty()) {
       proposals.offer(
           Cause::kFixedScale,
           fmt::format("its result is shifted {} by {} too many; check the output's shift.",
@@ -194,18 +194,20 @@ void propose_bias_factor(const Site& site, Proposals& proposals) {
   offer(Cause::kBiasWrong, fmt::format("its bias is {:.4g} times the model's.", factor), factor);
 }
 
+/// For an addition or a concatenation of two.
 void propose_scaled_operands(const Site& site, Proposals& proposals) {
-  const Array &a = *site.inputs[0], &b = *site.inputs[1];
-  const auto fit = a.shape == b.shape ? fitted_weights({a.values, b.values}, site.observed.values)
-                                      : std::vector<double>();
+  const Array none_first(site.inputs[0]->shape), none_second(site.inputs[1]->shape);
+  const Array a = evaluate(site.node().op, {site.inputs[0], &none_second}, site.expected.shape),
+              b = evaluate(site.node().op, {&none_first, site.inputs[1]}, site.expected.shape);
+  const std::vector<double> fit = fitted_weights({a.values, b.values}, site.observed.values);
   // An operand that does not count at all has been lost, and not scaled.
   if (fit.empty() || std::min(std::abs(fit[0]), std::abs(fit[1])) < 1e-3) return;
   const auto name = [&](size_t i) { return site.graph.nodes[site.node().inputs[i]].name; };
   const bool is_fixed = site.format.is_fixed();
   proposals.offer(is_fixed ? Cause::kFixedScale : kOperation,
-                  fmt::format("it adds {:.3g} times {} and {:.3g} times {}{}.", fit[0], name(0),
+                  fmt::format("it takes {:.3g} times {} and {:.3g} times {}{}.", fit[0], name(0),
                               fit[1], name(1), is_fixed ? "; bring both to one scale first" : ""),
-                  [&a, &b, fit](int64_t i) { return fit[0] * a[i] + fit[1] * b[i]; });
+                  [a, b, fit](int64_t i) { return fit[0] * a[i] + fit[1] * b[i]; });
 }
 
 /// NaN so near the edge that rounding decides which way it wraps.
@@ -268,12 +270,14 @@ void propose_operations(const Site& site, Proposals& proposals) {
   propose_further_steps(site, proposals);
   propose_relatives(site, proposals);
   if (const auto* norm = std::get_if<BatchNorm>(&op)) propose_norm_formulas(site, *norm, proposals);
-  if (site.freedoms.empty()) propose_factor(site, proposals);
+  propose_factor(site, proposals);
   propose_dropout(site, proposals);
   if (std::holds_alternative<BatchNorm>(op) ||
       (traits_of(op).multiplies && site.inputs.size() == 1))
     propose_bias_factor(site, proposals);
-  if (is_kind<Binary>(op, Binary::kAdd)) propose_scaled_operands(site, proposals);
+  if (site.inputs.size() == 2 &&
+      (is_kind<Binary>(op, Binary::kAdd) || std::holds_alternative<Concat>(op)))
+    propose_scaled_operands(site, proposals);
 }
 
 void propose_overflows(const Site& site, Proposals& proposals) {
@@ -298,6 +302,14 @@ void propose_overflows(const Site& site, Proposals& proposals) {
                     [&site, centre, period, step](int64_t i) {
                       return wrapped(site.expected[i], centre, period,
                                      site.tolerance[i] + 2 * step);
+                    });
+  }
+  for (int bits = 1; is_kind<Binary>(site.node().op, Binary::kMul) && bits < site.format.bits;
+       ++bits) {
+    proposals.offer(Cause::kFixedOverflow,
+                    "its products wrap around before they are shifted; widen the operands first.",
+                    [&site, step, shorter = std::ldexp(period, -bits)](int64_t i) {
+                      return wrapped(site.expected[i], 0, shorter, 2 * step);
                     });
   }
   const std::optional<LoopNest> nest = loops_of(site);

@@ -29,19 +29,17 @@ void solve(std::vector<double>& a, std::vector<double>& b) {
 }  // namespace
 
 bool Site::agrees(int64_t i, double value) const {
-  // A wrong sum can be far larger than the right one, and rounds accordingly.
-  constexpr double kShare = 3e-5;
   const double error = error_between(value, observed[i]);
   return std::isnan(value) ||
-         (std::isfinite(error) && error <= tolerance[i] + kShare * std::abs(value));
+         (std::isfinite(error) && error <= tolerance[i] + kRoundingOfWrongSums * std::abs(value));
 }
 
-bool Site::passes(const std::function<double(int64_t)>& predict) const {
+bool Site::passes(const std::function<double(int64_t)>& predict, const Shape& elements) const {
   std::vector<double> values, shares;
   if (!freedoms.empty()) {
     std::vector<std::vector<double>> bases(freedoms.size());
     std::vector<double> errors;
-    for (const int64_t i : probes) {
+    for (const int64_t i : elements) {
       errors.push_back(values.emplace_back(predict(i)) - observed[i]);
       for (size_t k = 0; k < bases.size(); ++k) bases[k].push_back(freedoms[k][i]);
     }
@@ -51,12 +49,12 @@ bool Site::passes(const std::function<double(int64_t)>& predict) const {
     if (!shares.empty() && shares[0] < kLeastShare) return false;
   }
   size_t unknown = 0;
-  for (size_t probe = 0; probe < probes.size(); ++probe) {
-    const int64_t i = probes[probe];
+  for (size_t probe = 0; probe < elements.size(); ++probe) {
+    const int64_t i = elements[probe];
     double value = values.empty() ? predict(i) : values[probe];
     for (size_t k = 0; k < shares.size(); ++k)
       value -= std::isnan(freedoms[k][i]) ? 0 : shares[k] * freedoms[k][i];
-    if (!agrees(i, value) || (std::isnan(value) && 2 * ++unknown > probes.size())) return false;
+    if (!agrees(i, value) || (std::isnan(value) && 2 * ++unknown > elements.size())) return false;
   }
   return true;
 }

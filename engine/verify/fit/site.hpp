@@ -8,6 +8,11 @@
 
 namespace refcnn::verify {
 
+/// A wrong sum can be far larger than the right one, and rounds by up to this share of itself.
+constexpr double kRoundingOfWrongSums = 3e-5;
+/// Goes through a layer's elements in no order: it is a prime, so that no row's length divides it.
+constexpr int64_t kScatteringStep = 1'000'003;
+
 /// One tensor of the trace as it lay in the port's memory.
 struct Dump {
   std::string name;
@@ -26,6 +31,8 @@ struct Site {
   bool channels_last;
   /// Of the traced layer, in a fixed-point port.
   double step;
+  /// Whether the trace shows the inputs, so that the fault cannot lie before this layer.
+  bool has_known_inputs = true;
   /// The latest first.
   std::vector<Dump> earlier;
   /// Some of the observed elements, the wrong ones first, on which a guess is tried before all.
@@ -39,7 +46,10 @@ struct Site {
   bool agrees(int64_t i, double value) const;
   bool is_wrong(int64_t i) const { return is_seen(i) && !agrees(i, expected[i]); }
   /// Whether `predict` gives the port's values at the probes.
-  bool passes(const std::function<double(int64_t)>& predict) const;
+  bool passes(const std::function<double(int64_t)>& predict) const {
+    return passes(predict, probes);
+  }
+  bool passes(const std::function<double(int64_t)>& predict, const Shape& elements) const;
   /// The least-squares weights of `bases` for the port's errors, followed by those of `freedoms`.
   std::vector<double> fitted_to_errors(std::vector<std::vector<double>> bases) const;
   /// The output's elements around its axis of channels.
@@ -79,7 +89,13 @@ void propose_weights(const Site& site, Proposals& proposals);
 void propose_buffers(const Site& site, Proposals& proposals);
 void propose_operations(const Site& site, Proposals& proposals);
 void propose_overflows(const Site& site, Proposals& proposals);
+void propose_other_places(const Site& site, Proposals& proposals);
+void propose_variants(const Site& site, Proposals& proposals);
+
+void propose_measured_windows(const Site& site, Proposals& proposals);
 void propose_general_fits(const Site& site, Proposals& proposals);
+void propose_found_values(const Site& site, Proposals& proposals);
+void propose_curves(const Site& site, Proposals& proposals);
 
 /// Empty unless the fit of some filters leaves only rounding, and moves their weights.
 ErrorMaps first_filters(const Site& site);

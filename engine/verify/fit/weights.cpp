@@ -1,9 +1,11 @@
 // Weights that are not the layer's own: looked up in the model and around it.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "core/strided.hpp"
 #include "reference/reference.hpp"
 #include "verify/fit/loop_nest.hpp"
 
@@ -150,7 +152,7 @@ void propose_other_layers(const Site& site, const std::optional<LoopNest>& right
       if (!op) continue;
       const std::string message = fmt::format("it uses the {} of {}; pass its own.",
                                               only == "bias" ? "bias" : "weights", other.name);
-      if (!right) {
+      if (!right || right->is_transposed) {
         proposals.offer(only == "bias" ? Cause::kBiasWrong : kWrong, message,
                         evaluate(*op, site.inputs, site.expected.shape));
         continue;
@@ -161,6 +163,55 @@ void propose_other_layers(const Site& site, const std::optional<LoopNest>& right
       values.resize(right->parameters->size());
       proposals.offer(only == "bias" ? Cause::kBiasWrong : kWrong, message,
                       right->with_parameters(std::move(values)));
+    }
+  }
+}
+
+/// The weights' axes in every other order, whichever of the file and the port has it.
+void propose_axis_orders(const Site& site, const LoopNest& right, Proposals& proposals) {
+  constexpr int64_t kMostWeights = 1 << 20;
+  const Tensor& weight = weights_of(site.node().op)[0].second->tensor;
+  const std::string letters =
+      std::string(right.is_transposed ? "IO" : "OI") + (weight.rank() == 4 ? "HW" : "K");
+  Shape axes(weight.rank()), filters_first(weight.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  filters_first = axes;
+  if (right.is_transposed) std::swap(filters_first[0], filters_first[1]);
+  while (weight.size() <= kMostWeights && std::ranges::next_permutation(axes).found) {
+    std::string order;
+    Shape sizes, back(axes.size());
+    for (size_t i = 0; i < axes.size(); ++i)
+      order += letters[axes[i]], sizes.push_back(weight.shape()[axes[i]]),
+          back[axes[i]] = int64_t(i);
+    const std::string own = letters.substr(0, axes.size());
+    for (const bool is_stored_so : {false, true}) {
+      const Tensor used = is_stored_so ? permuted(weight, axes).reshaped(weight.shape())
+                                       : permuted(weight.reshaped(sizes), back);
+      Numbers values = *right.parameters;
+      std::ranges::copy(permuted(used, filters_first).to_vector<double>(), values.begin());
+      proposals.offer(Cause::kWeightLayout,
+                      fmt::format("its weights lie as {}, but are indexed as {}.",
+                                  is_stored_so ? order : own, is_stored_so ? own : order),
+                      right.with_parameters(std::move(values)));
+    }
+  }
+}
+
+/// Weights that do not fit the format which they were converted to.
+void propose_overflowing_weights(const LoopNest& right, Proposals& proposals) {
+  const double largest =
+      largest_magnitude(std::span(*right.parameters).first(right.weight_count()));
+  for (int halvings = 0; largest > 0 && halvings < 4; ++halvings) {
+    const double limit = std::ldexp(1, std::ilogb(largest) - halvings);
+    for (const bool wraps : {true, false}) {
+      Numbers values = *right.parameters;
+      for (double& value : std::span(values).first(right.weight_count()))
+        value = wraps ? std::remainder(value, 2 * limit) : std::clamp(value, -limit, limit);
+      proposals.offer(
+          Cause::kFixedOverflow,
+          fmt::format("its weights {} at {:g}; their format must hold values up to {:.3g}.",
+                      wraps ? "wrap around" : "saturate", limit, largest),
+          right.with_parameters(std::move(values)));
     }
   }
 }
@@ -189,6 +240,8 @@ void propose_weights(const Site& site, Proposals& proposals) {
   propose_other_layers(site, right, proposals);
   if (const auto* norm = std::get_if<BatchNorm>(&op)) propose_norm_orders(site, *norm, proposals);
   if (!right) return;
+  propose_axis_orders(site, *right, proposals);
+  if (site.format.is_fixed()) propose_overflowing_weights(*right, proposals);
   propose_shifts(*right, proposals);
   propose_other_types(site, *right, proposals);
   propose_short_read(site, *right, proposals);
