@@ -36,8 +36,8 @@ Tensor already_read(const Tensor& tensor) {
   return tensor;
 }
 
-std::vector<InputData> inputs_by_name(const Checkpoint& file,
-                                      const std::vector<TensorInfo>& wanted) {
+std::vector<InputData> inputs_by_name(const Checkpoint& file, const std::vector<TensorInfo>& wanted,
+                                      std::string& note) {
   std::vector<InputData> inputs;
   for (const TensorInfo& input : wanted) {
     const Tensor* tensor = file.find(input.name);
@@ -48,7 +48,7 @@ std::vector<InputData> inputs_by_name(const Checkpoint& file,
       fail("it has no tensor for the input '{}'; it holds {}", input.name,
            held.empty() ? "none" : listed(held));
     }
-    inputs.emplace_back(already_read(*tensor));
+    inputs.emplace_back(typed_text(already_read(*tensor), input, note));
   }
   return inputs;
 }
@@ -76,13 +76,14 @@ std::vector<InputData> described_inputs(const Model& model, const Bytes& content
   const Checkpoint file = tensor_file(content);
   if (file.size() != 1 || !index) {
     if (index && wanted.size() > 1) fail("it must hold one tensor, for one of the model's inputs");
-    return inputs_by_name(file, wanted);
+    return inputs_by_name(file, wanted, note);
   }
-  const Tensor tensor = already_read(file.begin()->tensor);
+  const Tensor tensor = typed_text(already_read(file.begin()->tensor), wanted[*index], note);
   const auto table = file.format == "text" ? fitted_table(tensor, model, *index) : std::nullopt;
   if (table && table->is_transposed) {
-    note = fmt::format("a table of {} was transposed, because the input is {}",
-                       shape_text(tensor.shape()), shape_text(table->tensor.shape()));
+    note += fmt::format("{}a table of {} was transposed, because the input is {}",
+                        note.empty() ? "" : "; ", shape_text(tensor.shape()),
+                        shape_text(table->tensor.shape()));
   }
   return {table ? table->tensor : tensor};
 }

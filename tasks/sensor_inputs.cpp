@@ -1,6 +1,7 @@
 #include "tasks/sensor_inputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -66,6 +67,33 @@ Tensor bare_input(const Bytes& content, const TensorInfo& input) {
   shape[open_axes > 0 ? std::ranges::find(input.shape, -1) - input.shape.begin() : 0] *=
       numbers.size() / count;
   return numbers.reshaped(shape);
+}
+
+Tensor typed_text(const Tensor& text, const TensorInfo& input, std::string& note) {
+  const std::optional<PrintedDigits>& digits = text.printed_digits();
+  if (!input.scale || !digits || digits->decimals > 0 ||
+      (*input.scale == 1 && input.zero_point == 0))
+    return text;
+  const double least = input.dtype == DType::kInt8 ? -128 : 0;
+  const auto is_stored = [&](double value) {
+    return value == std::round(value) && value >= least && value <= least + 255;
+  };
+  const auto is_real = [&](double value) {
+    return is_stored(std::round(value / *input.scale) + input.zero_point);
+  };
+  const std::vector<double> values = text.to_vector<double>();
+  if (!std::ranges::all_of(values, is_stored)) return text;
+  if (std::ranges::all_of(values, is_real)) {
+    fail(
+        "its whole numbers could be the stored values of the quantized input, or real ones. Write "
+        "real ones with a "
+        "decimal point, or give the stored ones in a .bin or an integer .npy");
+  }
+  note = fmt::format(
+      "whole numbers were taken as the input's stored {} values; write real ones with a decimal "
+      "point",
+      dtype_name(input.dtype));
+  return text.cast(input.dtype);
 }
 
 std::optional<FittedTable> fitted_table(const Tensor& table, const Model& model, size_t index) {

@@ -9,6 +9,19 @@
 #include "verify/pattern.hpp"
 
 namespace refcnn::verify {
+namespace {
+
+/// Uniform or one-hot, as any mistake leaves a layer if it is large enough.
+bool is_saturated(const Tensor& tensor) {
+  const std::vector<double> values = tensor.to_vector<double>();
+  const double largest = largest_magnitude(values);
+  const auto is_at_an_end = [&](double value) {
+    return std::abs(value) <= 1e-30 * largest || std::abs(value) == largest;
+  };
+  return (values.size() > 2 || largest == 1) && std::ranges::all_of(values, is_at_an_end);
+}
+
+}  // namespace
 
 bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& outcome) {
   const Failure failure{replay_, segment, traced, outcome};
@@ -70,6 +83,8 @@ bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& o
 bool Explainer::can_tell_causes(const Failure& failure) const {
   constexpr size_t kLongestFusedLayer = 4;
   constexpr int64_t kFewestCoarse = 50;
+  if (failure.segment.size() > kLongestFusedLayer && is_saturated(failure.traced.tensor))
+    return false;
   const bool is_coarse = replay_.format().bits == 8 || replay_.format().has_fitted_steps;
   return !is_coarse || failure.segment.size() <= kLongestFusedLayer ||
          failure.traced.tensor.size() >= kFewestCoarse;

@@ -343,10 +343,16 @@ std::vector<Mistake> all_mistakes() {
                            "it divides by the variance; add epsilon and take the square root."),
        .rare = true},
       {Cause::kMaxpoolZeroPadding, in<Pool>(pad_maximum_with_zero)},
+      {Cause::kAccumulator, in<Pool>([](Pool& op, PortLayer& layer) -> Text {
+         if (op.kind != Pool::kMax || !layer.input_type.is_real()) return {};
+         layer.after.emplace_back(make_unary(Unary::kRelu));
+         return "its maximum starts from 0 or FLT_MIN, which is positive; start from -FLT_MAX.";
+       })},
       {Cause::kAvgpoolPaddingCount, in<Pool>(count_padding_otherwise)},
       {Cause::kCeilMode, in<Pool>(round_size_otherwise)},
       {Cause::kActivationMissing,
        in<Unary, PRelu>([](auto& op, PortLayer& layer) { return skip_activation(op, layer); })},
+      {Cause::kActivationVariant, activation(Unary::kLeakyRelu, {Unary::kRelu})},
       other_slope(Unary::kLeakyRelu),
       other_slope(Unary::kRelu),
       {Cause::kActivationVariant, activation(Unary::kRelu6, {Unary::kRelu})},

@@ -115,4 +115,22 @@ TEST_CASE("inputs may be bare numbers, tables in either direction, or a folder o
   CHECK_FALSE(contains(advice, "--raw"));
 }
 
+TEST_CASE("whole numbers in text are a quantized input's stored values, unless real ones fit too") {
+  const SensorShell shell;
+  REQUIRE(shell.refcnn("quantize net.json x.npy -o q.safetensors --integer-io").status == 0);
+  const auto write_all = [&](const std::string& number) {
+    std::string text;
+    for (int i = 0; i < 24; ++i) text += number + "\n";
+    shell.write("x.txt", text);
+  };
+  shell.save("q.bin", integer_tensor(DType::kInt8, {24}, Shape(24, 90)));
+  write_all("90");
+  CHECK(shell.output("q.safetensors x.txt").to_vector<double>() ==
+        shell.output("q.safetensors q.bin").to_vector<double>());
+  write_all("0");
+  CHECK(contains(shell.refcnn("run q.safetensors x.txt").err, "or real ones"));
+  write_all("0.0");
+  CHECK(shell.refcnn("run q.safetensors x.txt").status == 0);
+}
+
 }  // namespace refcnn::test
