@@ -56,6 +56,10 @@ if(REFCNN_SANITIZE STREQUAL "thread")
   # Races show only over thousands of runs, which unoptimised kernels would take hours for.
   target_compile_options(refcnn_fast PRIVATE -O1)
 endif()
+if(REFCNN_SANITIZE)
+  # Most tests spend their time in the reference, and unoptimised Eigen is many times slower.
+  target_compile_options(refcnn_reference PRIVATE -O1)
+endif()
 if(BUILD_SHARED_LIBS AND NOT MSVC)
   # Importers run once for each model, and at -O2 they are the largest part of the library.
   target_compile_options(refcnn_models PRIVATE $<$<CONFIG:Release>:-Os>)
