@@ -116,7 +116,7 @@ def time_chain(refcnn: Path, folder: Path, count: int) -> float:
     inputs = [{"name": "input", "shape": [1, 16]}]
     model = folder / "chain.json"
     model.write_text(json.dumps({"refcnn": 1, "inputs": inputs, "layers": layers}))
-    x = np.linspace(-1, 1, 16, dtype=np.float32)[None]
+    x: NDArray[np.float32] = np.linspace(-1, 1, 16, dtype=np.float32)[None]
     trace = {"input": x}
     for i in range(count):
         x = trace[f"l{i}"] = -x if i % 2 and i + 1 < count else np.tanh(x)

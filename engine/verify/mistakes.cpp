@@ -104,7 +104,7 @@ Text flip_kernel(ConvOp& op) {
   op.weight = derived(op.weight, [taps](Array& w) {
     for (auto it = w.values.begin(); it != w.values.end(); it += taps) std::reverse(it, it + taps);
   });
-  return "the kernel is flipped; training correlates, so do not reverse its rows and columns.";
+  return "the kernel is flipped; the model correlates, so do not reverse its rows and columns.";
 }
 
 enum class Side { kSame, kShifted, kMirrored };
@@ -173,7 +173,7 @@ template <class NormOp>
 Text other_epsilon(NormOp& op, double eps) {
   // A larger one is no epsilon, but a factor that was fitted to some other mistake.
   if (eps > 1) throw Error("no port has such an epsilon");
-  return fmt::format("{} uses epsilon {}; the model was trained with {}.",
+  return fmt::format("{} uses epsilon {}; the model has {}.",
                      std::is_same_v<NormOp, BatchNorm> ? "batch norm" : "the norm",
                      number_text(eps), number_text(std::exchange(op.eps, eps)));
 }

@@ -40,7 +40,7 @@ TEST_CASE("a mistake is named in its own layer, from every layer or from the out
   const Change no_bias = in<Conv>("conv2", [](auto& op) { op.bias = {}; });
   const std::tuple<Change, std::string, std::string> cases[] = {
       {{}, "", "only by rounding"},
-      {epsilon, "bn batchnorm-epsilon; ", "epsilon 2e-3; the model was trained with 1e-5"},
+      {epsilon, "bn batchnorm-epsilon; ", "epsilon 2e-3; the model has 1e-5"},
       {no_bias, "conv2 bias-missing; ", "bias"},
       {in<Unary>("act", [](auto& op) { op.alpha = 0.15; }), "act activation-variant; ", "of 0.15;"},
       {in<Pool>("pool", [](auto& op) { op.ceil_mode = true; }), "pool ceil-mode; ", "rounded up"},

@@ -182,7 +182,11 @@ void propose_any_curve(const Site& site, Proposals& proposals) {
     std::ranges::stable_sort(group, {}, [&](int64_t i) { return x[i]; });
     if (!is_curve(site, x, group)) return;
   }
-  if (groups.empty()) return;
+  // Any large mistake leaves most values at the ends of their range.
+  const auto [least, greatest] = std::ranges::minmax(site.observed.values);
+  const auto at_ends = std::ranges::count(site.observed.values, greatest) +
+                       (least != 0 ? std::ranges::count(site.observed.values, least) : 0);
+  if (groups.empty() || 10 * at_ends > 7 * x.size()) return;
   const Shape& sorted = groups[0];
   const int64_t first = *std::ranges::find_if(sorted, is_wrong),
                 last = *std::find_if(sorted.rbegin(), sorted.rend(), is_wrong);

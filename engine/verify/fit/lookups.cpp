@@ -1,6 +1,7 @@
 // The right numbers from the wrong places: whole channels, single values, and broadcast operands.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "core/fail.hpp"
 #include "reference/reference.hpp"
@@ -26,6 +27,17 @@ Shape seen_in_channel(const Site& site, int64_t channel) {
   return seen;
 }
 
+/// One number is found among many by chance, but several are not found at regular steps.
+bool follows_formula(const Shape& sources, const std::function<int64_t(int64_t)>& own) {
+  std::set<int64_t> steps;
+  int64_t wrong = 0;
+  for (int64_t c = 0; c < std::ssize(sources); ++c) {
+    wrong += sources[c] != own(c) ? 1 : 0;
+    if (c > 0) steps.insert(sources[c] - sources[c - 1]);
+  }
+  return wrong >= 3 && steps.size() <= 3;
+}
+
 /// Finds each channel's source among `count`, of which `own` gives the right one.
 void offer_sources(const Site& site, Cause cause, std::string_view words, int64_t count,
                    const std::function<int64_t(int64_t)>& own, const FromChannel& predict,
@@ -33,8 +45,8 @@ void offer_sources(const Site& site, Cause cause, std::string_view words, int64_
   const AxisView view = site.channels();
   Shape sources(view.size);
   std::optional<int64_t> first_wrong;
-  // One value for each channel is found among many by chance, unless its bound is narrow.
-  if (count < 2 || (site.format.is_fixed() && view.outer * view.inner < 8)) return;
+  constexpr int64_t kFewestPlaces = 8;
+  if (count < 2 || (site.format.is_fixed() && view.outer * view.inner < kFewestPlaces)) return;
   for (int64_t c = 0; c < view.size; ++c) {
     const Shape seen = seen_in_channel(site, c);
     int64_t tried = 0;
@@ -45,7 +57,9 @@ void offer_sources(const Site& site, Cause cause, std::string_view words, int64_
     if (tried == count) return;
     if (tried > 0 && !first_wrong) first_wrong = c;
   }
-  if (!first_wrong) return;
+  const bool is_one_number_each =
+      cause == Cause::kBiasWrong || view.outer * view.inner < kFewestPlaces;
+  if (!first_wrong || (is_one_number_each && !follows_formula(sources, own))) return;
   const int64_t end = std::min(*first_wrong + 4, view.size);
   std::string used, right;
   for (int64_t c = *first_wrong; c < end; ++c) {

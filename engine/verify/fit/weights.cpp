@@ -19,6 +19,11 @@ constexpr Cause kWrong = Cause::kWeightsWrong;
 constexpr int64_t kFarthestShift = 64;
 
 void propose_shifts(const LoopNest& right, Proposals& proposals) {
+  // As Darknet stores them, behind a header that is mostly zeros.
+  Numbers file = *right.parameters;
+  std::rotate(file.begin(), file.begin() + right.weight_count(), file.end());
+  file.insert(file.begin(), kFarthestShift, 0);
+  const LoopNest bias_first = right.with_parameters(std::move(file));
   for (int64_t distance = 1; distance <= std::min(kFarthestShift, right.weight_count() / 4);
        ++distance) {
     for (const int64_t shift : {-distance, distance}) {
@@ -30,15 +35,10 @@ void propose_shifts(const LoopNest& right, Proposals& proposals) {
       proposals.offer(kWrong, "it reads its weights " + how, nest);
       nest.bias_offset += shift;
       proposals.offer(kWrong, "it reads its weights and its bias " + how, nest);
-      // Darknet stores the bias first.
-      Numbers file = *right.parameters;
-      std::rotate(file.begin(), file.begin() + right.weight_count(), file.end());
-      file.insert(file.begin(), kFarthestShift, 0);
+      nest = bias_first;
       nest.weight_offset = kFarthestShift + right.filters + shift;
       nest.bias_offset = kFarthestShift + shift;
-      if (distance <= 4)
-        proposals.offer(kWrong, "it reads its bias and its weights " + how,
-                        nest.with_parameters(std::move(file)));
+      proposals.offer(kWrong, "it reads its bias and its weights " + how, nest);
       nest = right;
       nest.bias_offset += shift;
       if (distance < right.filters)
