@@ -33,8 +33,10 @@ Model::State::State(Network opened, ModelOptions chosen)
   if (std::ranges::all_of(inputs, is_sized, &TensorInfo::shape)) sized();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const NetworkInput& input = network.inputs[i];
-    if (input.shape.size() != 4 || !lacks_picture_settings(input)) continue;
-    if (!is_gray_or_colour(input.shape[channel_axis(i)])) continue;
+    if (input.shape.size() != 4) continue;
+    const int64_t channels = input.shape[channel_axis(i)];
+    if (channels == 4) options.image_load.alpha = true;
+    if (!is_gray_or_colour(channels) || !lacks_picture_settings(input)) continue;
     picture_notes.push_back(picture_settings_note(inputs.size() > 1 ? input.name : ""));
   }
   notes.insert(notes.end(), picture_notes.begin(), picture_notes.end());

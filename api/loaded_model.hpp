@@ -22,7 +22,7 @@ struct Model::State {
   int64_t channel_axis(size_t input);
 
   const Network network;
-  const ModelOptions options;
+  ModelOptions options;
   std::vector<TensorInfo> inputs;
   std::vector<std::string> notes, picture_notes;
   std::vector<std::filesystem::path> files;

@@ -2,9 +2,22 @@
 #include "api/picture_input.hpp"
 #include "api/values.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "loaders/file_log.hpp"
 
 namespace refcnn {
+namespace {
+
+FramedPicture framed_for(Model::State& state, const ImageView& image, size_t input) {
+  const Network& network = state.network;
+  if (input >= network.inputs.size()) {
+    fail("the model has {} inputs, so none has the index {}", network.inputs.size(), input);
+  }
+  const NetworkInput& wanted = network.inputs[input];
+  return {image, wanted, wanted.shape.size() == 4 ? state.channel_axis(input) : 1, network.limits};
+}
+
+}  // namespace
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options) {
   const FileLog log(options.source_files);
@@ -47,16 +60,33 @@ const std::vector<std::filesystem::path>& Model::files() const { return state_->
 const ModelOptions& Model::options() const { return state_->options; }
 
 Tensor Model::prepare(const ImageView& image, std::size_t input) const {
-  const Network& network = state_->network;
-  if (input >= network.inputs.size()) {
-    fail("the model has {} inputs, so none has the index {}", network.inputs.size(), input);
+  const FramedPicture picture = framed_for(*state_, image, input);
+  return picture.tensor(exact_type(state_->network.inputs[input]));
+}
+
+Tensor Model::prepare(const ImageView& image, DType dtype, std::size_t input) const {
+  return framed_for(*state_, image, input).tensor(dtype);
+}
+
+void Model::prepare(const ImageView& image, OutputBuffer buffer, std::size_t input) const {
+  const FramedPicture picture = framed_for(*state_, image, input);
+  const Shape shape = picture.shape(), &usual = inputs()[input].shape;
+  if (!std::equal(shape.begin() + 1, shape.end(), usual.begin() + 1)) {
+    fail("the picture comes to {}, but the model was opened for {}; set the {} option",
+         shape_text(shape), shape_text(usual), option::kInputShapes);
   }
-  const NetworkInput& wanted = network.inputs[input];
-  if (wanted.shape.size() != 4) {
-    fail("the model's input is {}, which is not a gray or colour picture",
-         shape_text(wanted.shape));
-  }
-  return picture_tensor(image, wanted, state_->channel_axis(input), network.limits);
+  if (buffer.values == nullptr) fail("the buffer for the picture is null");
+  picture.write(buffer);
+}
+
+Tensor picture_for_run(const Model& model, const ImageView& image, size_t input) {
+  if (model.options().backend == Backend::kReference) return model.prepare(image, input);
+  return model.prepare(image, model.inputs()[input].dtype, input);
+}
+
+Tensor Model::operator()(const ImageView& image) const {
+  if (inputs().empty()) fail("the model has no input");
+  return (*this)(picture_for_run(*this, image, 0));
 }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {

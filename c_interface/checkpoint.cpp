@@ -96,12 +96,3 @@ refcnn_status refcnn_checkpoint_save(const refcnn_checkpoint* checkpoint, const 
   return guarded(
       [&] { save_checkpoint(path_of(path), required(checkpoint, "checkpoint")->tensors); });
 }
-
-refcnn_status refcnn_convert(const char* path, const char* output, const char* const* options,
-                             const char* const* model_options) {
-  return guarded([&] {
-    set_last_notes(convert_file(path_of(path), path_of(output), options_of<ConvertOptions>(options),
-                                options_of<ModelOptions>(model_options))
-                       .notes);
-  });
-}

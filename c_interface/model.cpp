@@ -20,23 +20,25 @@ const T* item_at(const std::vector<T>& items, size_t index) {
 }
 
 ImageView pixels_of(const refcnn_image& image) {
-  constexpr PixelFormat kFormats[] = {PixelFormat::kGray, PixelFormat::kRgb, PixelFormat::kBgr,
-                                      PixelFormat::kRgba, PixelFormat::kBgra};
-  if (image.format < 0 || image.format >= std::ssize(kFormats)) {
-    fail("{} is not a pixel format", image.format);
-  }
-  return {image.pixels, image.width, image.height, kFormats[image.format], image.row_stride};
+  static_assert(REFCNN_YUYV == static_cast<int>(PixelFormat::kYuyv));
+  return {image.pixels,     image.width,
+          image.height,     static_cast<PixelFormat>(image.format),
+          image.row_stride, image.format == REFCNN_NV12 ? image.chroma : nullptr};
 }
 
 void prepare_into(const refcnn_model& model, size_t index, const ImageView& image,
                   const refcnn_array& array) {
-  const Tensor prepared = model.model.prepare(image, index);
-  const TensorInfo& input = model.inputs.tensors[index];
-  if (prepared.shape() != input.shape) {
-    fail("the picture comes to {}, but the model was opened for {}; set the {} option",
-         shape_text(prepared.shape()), shape_text(input.shape), option::kInputShapes);
+  const std::vector<TensorInfo>& inputs = model.inputs.tensors;
+  if (index >= inputs.size()) {
+    fail("the model has {} inputs, so none has the index {}", inputs.size(), index);
   }
-  copy_out(prepared, input, array);
+  const TensorInfo& input = inputs[index];
+  if (input.shape.size() == 4 && input.shape[0] != 1) {
+    fail("a picture is one sample, but the model was opened for {}; set the {} option",
+         shape_text(input.shape), option::kInputShapes);
+  }
+  const DType dtype = view_of(array, input.name, input.shape).dtype();
+  model.model.prepare(image, {dtype, array.values}, index);
 }
 
 std::vector<refcnn_array> arrays_of(const refcnn_buffer* buffers, size_t count) {
@@ -217,14 +219,6 @@ refcnn_status refcnn_model_save(const refcnn_model* model, const char* path,
     });
     set_last_notes(
         save_model(required(model, "model")->model, path_of(path), conversion.dtype).notes);
-  });
-}
-
-refcnn_status refcnn_model_emit_c(const refcnn_model* model, const char* folder,
-                                  const char* const* options) {
-  return guarded([&] {
-    write_c_source(required(model, "model")->model, path_of(folder),
-                   options_of<CSourceOptions>(options));
   });
 }
 

@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(refcnn_command ${sources})
 refcnn_batch_sources(refcnn_command)
+# The macros of windows.h must not reach the other files.
+set_source_files_properties(windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 refcnn_front_end(refcnn_command)
 target_link_libraries(refcnn_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(refcnn_command PROPERTIES OUTPUT_NAME refcnn

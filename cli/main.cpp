@@ -4,6 +4,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "signals.hpp"
+#include "windows.hpp"
 
 namespace refcnn::cli {
 namespace {
@@ -85,6 +86,9 @@ int main(int argc, char** argv) {
   using namespace refcnn::cli;
   guard_outputs();
   try {
+#ifdef _WIN32
+    use_utf8(argc, argv);
+#endif
     const int status = dispatch(argc, argv);
     if (std::fflush(stdout) == 0 && !output_failed()) return status;
     end_if_pipe_closed();

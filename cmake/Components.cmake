@@ -5,15 +5,19 @@ function(refcnn_batch_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${REFCNN_UNITY} UNITY_BUILD_BATCH_SIZE 12)
 endfunction()
 
-# refcnn_component(name folder [SEES components] [USES libraries] [PRIVATE libraries])
+# refcnn_component(name folder [SEES components] [USES libraries] [PRIVATE libraries]
+#                  [WITHOUT source files, by their stems])
 #
 # Its headers are included as "name/header.hpp". They are reached through forwarding headers in the
 # build tree, because an include path to the parent folder would expose every sibling too.
 function(refcnn_component name folder)
-  cmake_parse_arguments(ARG "" "" "SEES;USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "SEES;USES;PRIVATE;WITHOUT" ${ARGN})
   set(folder ${PROJECT_SOURCE_DIR}/${folder})
   set(forwarding ${PROJECT_BINARY_DIR}/headers/${name})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  foreach(stem ${ARG_WITHOUT})
+    list(REMOVE_ITEM sources ${folder}/${stem}.cpp)
+  endforeach()
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.hpp)
   foreach(header ${headers})
     file(CONFIGURE OUTPUT ${forwarding}/${name}/${header}
@@ -35,7 +39,7 @@ endfunction()
 # A front end does its work through the public headers. It also sees core and loaders, for text and
 # for writing files, but a header of the engine does not compile there.
 function(refcnn_front_end target)
-  target_link_libraries(${target} PRIVATE $<LINK_ONLY:refcnn_internal> fmt::fmt)
+  target_link_libraries(${target} PRIVATE $<LINK_ONLY:refcnn_internal> ${fmt_target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
                              ${PROJECT_BINARY_DIR}/headers/core ${PROJECT_BINARY_DIR}/headers/loaders)
 endfunction()
@@ -62,6 +66,9 @@ function(refcnn_library)
   if(BUILD_SHARED_LIBS AND UNIX AND NOT APPLE)
     set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
     target_link_options(refcnn PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections)
+    if(NOT REFCNN_SANITIZE)
+      target_link_options(refcnn PRIVATE LINKER:--no-undefined)
+    endif()
     set_target_properties(refcnn PROPERTIES LINK_DEPENDS ${exports})
   endif()
 endfunction()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "image/pixel_format.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/pictures.hpp"
 
@@ -20,6 +21,7 @@ struct BmpHeader {
   std::uint32_t compression = kNone;
   /// The bits of red, green and blue in a pixel of over 8 bits.
   std::array<std::uint32_t, 3> masks = {0xFF0000, 0xFF00, 0xFF};
+  std::uint32_t alpha_mask = 0;
   /// An index past the stored colours is black.
   std::array<Rgb, 256> palette{};
   size_t pixels_offset = 0;
@@ -37,7 +39,7 @@ void require_known_coding(const BmpHeader& header) {
 }
 
 BmpHeader read_bmp_header(const Bytes& content) {
-  constexpr size_t kCoreSize = 12, kInfoSize = 40;
+  constexpr size_t kCoreSize = 12, kInfoSize = 40, kSizeWithAlpha = 56;
   BmpHeader header;
   Cursor in(content);
   in.text(10);  // The signature and the file's size.
@@ -66,6 +68,8 @@ BmpHeader read_bmp_header(const Bytes& content) {
     for (std::uint32_t& mask : masks)
       mask = (size == kInfoSize ? in : fields).read<std::uint32_t>();
     if (masks != std::array<std::uint32_t, 3>{}) header.masks = masks;
+    if (size >= kSizeWithAlpha && header.bits == 32)
+      header.alpha_mask = fields.read<std::uint32_t>();
   }
   if (header.bits <= 8) {
     const size_t colour_size = core ? 3 : 4;
@@ -89,14 +93,14 @@ std::uint32_t bmp_pixel(std::string_view row, size_t x, int bits) {
   return bits >= 8 ? pixel : pixel >> (8 - bits - x * bits % 8) & ((1U << bits) - 1);
 }
 
+std::uint8_t bmp_level(std::uint32_t pixel, std::uint64_t mask) {
+  return mask == 0 ? 0 : static_cast<std::uint8_t>((pixel & mask) * 255 / mask);
+}
+
 Rgb bmp_colour(const BmpHeader& header, std::uint32_t pixel) {
   if (header.bits <= 8) return header.palette[pixel];
-  Rgb colour{};
-  for (size_t channel = 0; channel < 3; ++channel) {
-    const std::uint64_t mask = header.masks[channel];
-    if (mask != 0) colour[channel] = static_cast<std::uint8_t>((pixel & mask) * 255 / mask);
-  }
-  return colour;
+  const auto& [red, green, blue] = header.masks;
+  return {bmp_level(pixel, red), bmp_level(pixel, green), bmp_level(pixel, blue)};
 }
 
 /// One index for each pixel, in the stored order of rows. Pixels that are skipped have index 0.
@@ -132,9 +136,9 @@ std::vector<std::uint8_t> expand_runs(const BmpHeader& header, Cursor in) {
 
 }  // namespace
 
-Image decode_bmp(const Bytes& content, const Limits& limits) {
+Image decode_bmp(const Bytes& content, const ImageLoadOptions& options) {
   const BmpHeader header = read_bmp_header(content);
-  require_picture_size(header.width, header.height, limits);
+  require_picture_size(header.width, header.height, options.limits);
   Cursor in(content);
   in.text(header.pixels_offset);
   const bool runs =
@@ -145,14 +149,16 @@ Image decode_bmp(const Bytes& content, const Limits& limits) {
   const size_t stride = runs ? row_size : (row_size + 3) / 4 * 4;
   const std::string_view rows = in.text(stride * (header.height - 1) + row_size);
 
-  Image image{std::vector<std::uint8_t>(header.width * header.height * 3), header.width,
-              header.height, PixelFormat::kRgb};
+  const bool alpha = options.alpha && header.alpha_mask != 0;
+  Image image = blank_image(header.height, header.width, format_with(alpha ? 4 : 3));
   auto out = image.pixels.begin();
   for (int64_t y = 0; y < header.height; ++y) {
     const std::string_view row =
         rows.substr(stride * (header.top_down ? y : header.height - 1 - y));
     for (int64_t x = 0; x < header.width; ++x) {
-      out = std::copy_n(bmp_colour(header, bmp_pixel(row, x, bits)).begin(), 3, out);
+      const std::uint32_t pixel = bmp_pixel(row, x, bits);
+      out = std::copy_n(bmp_colour(header, pixel).begin(), 3, out);
+      if (alpha) *out++ = bmp_level(pixel, header.alpha_mask);
     }
   }
   return image;

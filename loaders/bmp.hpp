@@ -5,7 +5,7 @@
 
 namespace refcnn {
 
-/// RGB, with the values that Pillow gives.
-Image decode_bmp(const Bytes& content, const Limits& limits);
+/// RGB or RGBA, with the values that Pillow gives.
+Image decode_bmp(const Bytes& content, const ImageLoadOptions& options);
 
 }  // namespace refcnn

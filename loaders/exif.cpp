@@ -4,6 +4,7 @@
 
 #include "core/shape.hpp"
 #include "loaders/cursor.hpp"
+#include "loaders/webp.hpp"
 
 namespace refcnn {
 namespace {
@@ -41,6 +42,17 @@ Bytes exif_of_png(Cursor in) {
   return {};
 }
 
+Bytes exif_of_webp(Cursor in) {
+  in.text(12);
+  while (in.remaining() > 0) {
+    const std::string_view name = in.text(4);
+    const size_t size = in.read<std::uint32_t>();
+    if (name == "EXIF") return in.bytes(size);
+    in.text(size + size % 2);
+  }
+  return {};
+}
+
 /// EXIF data is a TIFF file, whose first directory holds the tag.
 int orientation_in(const Bytes& exif) {
   constexpr size_t kOrientationTag = 0x0112;
@@ -69,6 +81,7 @@ int exif_orientation(const Bytes& content) {
     Bytes exif;
     if (text.starts_with("\xff\xd8")) exif = exif_of_jpeg(Cursor(content));
     if (text.starts_with("\x89PNG")) exif = exif_of_png(Cursor(content));
+    if (is_webp(text)) exif = exif_of_webp(Cursor(content));
     return exif.view.empty() ? 1 : orientation_in(exif);
   } catch (const Error&) {
     return 1;  // Cameras and editors leave damaged EXIF data in sound pictures.

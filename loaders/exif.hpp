@@ -5,7 +5,7 @@
 
 namespace refcnn {
 
-/// From 1 to 8, for a JPEG or PNG file. It is 1, upright, where the tag is absent or damaged.
+/// From 1 to 8, for a JPEG, PNG or WebP file. It is 1, upright, where the tag is absent or damaged.
 int exif_orientation(const Bytes& content);
 
 }  // namespace refcnn

@@ -98,7 +98,7 @@ void inks_to_rgb(std::vector<std::uint8_t>& pixels) {
 
 }  // namespace
 
-Image decode_jpeg(const Bytes& content, const Limits& limits) {
+Image decode_jpeg(const Bytes& content, const ImageLoadOptions& options) {
   JpegDecoder decoder;
   jpeg_decompress_struct& info = decoder.info;
   decoder.attempt([&] {
@@ -107,7 +107,7 @@ Image decode_jpeg(const Bytes& content, const Limits& limits) {
                  content.view.size());
     jpeg_read_header(&info, TRUE);
   });
-  require_picture_size(info.image_width, info.image_height, limits);
+  require_picture_size(info.image_width, info.image_height, options.limits);
   if (info.out_color_space == JCS_UNKNOWN) {
     fail("a JPEG picture of {} channels is neither gray, RGB nor CMYK", info.num_components);
   }
@@ -130,7 +130,7 @@ Image decode_jpeg(const Bytes& content, const Limits& limits) {
 
 #else
 
-refcnn::Image refcnn::decode_jpeg(const Bytes&, const Limits&) {
+refcnn::Image refcnn::decode_jpeg(const Bytes&, const ImageLoadOptions&) {
   fail("this build of refcnn reads no JPEG (REFCNN_JPEG is off): convert the picture to PNG");
 }
 

@@ -6,6 +6,6 @@
 namespace refcnn {
 
 /// Gray or RGB, as it is stored: not yet turned upright.
-Image decode_jpeg(const Bytes& content, const Limits& limits);
+Image decode_jpeg(const Bytes& content, const ImageLoadOptions& options);
 
 }  // namespace refcnn

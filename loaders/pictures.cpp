@@ -8,11 +8,14 @@
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "image/orientation.hpp"
+#include "image/pixel_format.hpp"
 #include "loaders/bmp.hpp"
 #include "loaders/cursor.hpp"
 #include "loaders/exif.hpp"
 #include "loaders/file_writer.hpp"
 #include "loaders/jpeg.hpp"
+#include "loaders/tiff.hpp"
+#include "loaders/webp.hpp"
 #include "loaders/wrong_files.hpp"
 
 // Static, so that an application's own copy of stb does not collide with this one.
@@ -42,16 +45,12 @@ bool is_pnm(std::string_view text) {
          " \t\r\n"sv.find(text[2]) != std::string_view::npos;
 }
 
-/// The name of a picture format that is not decoded, or nothing.
-std::string_view other_format(std::string_view text) {
-  if (text.size() < 12) return {};
-  if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return "WebP";
-  if (text.starts_with("II*\0"sv) || text.starts_with("MM\0*"sv)) return "TIFF";
+bool is_heic_or_avif(std::string_view text) {
   // Videos come in the same container, under other brands.
-  for (const std::string_view brand : {"ftyphei", "ftyphev", "ftypmif1", "ftypmsf1", "ftypavi"}) {
-    if (text.substr(4).starts_with(brand)) return "HEIC or AVIF";
-  }
-  return {};
+  constexpr std::string_view kBrands[] = {"ftyphei", "ftyphev", "ftypmif1", "ftypmsf1", "ftypavi"};
+  return text.size() >= 12 && std::ranges::any_of(kBrands, [&](std::string_view brand) {
+           return text.substr(4).starts_with(brand);
+         });
 }
 
 /// stb_image fills in what is missing from some formats with zeros, so a read past the end has to
@@ -91,7 +90,7 @@ void require_full_range_pnm(std::string_view text) {
     fail("a PNM picture's largest value must be 255, not '{}'", field.substr(0, 20));
 }
 
-Image decode_with_stb(std::string_view text, const Limits& limits) {
+Image decode_with_stb(std::string_view text, const Limits& limits, bool alpha = false) {
   if (text.size() > INT_MAX) fail("a picture file of over 2 GB cannot be read");
   const auto* bytes = reinterpret_cast<const stbi_uc*>(text.data());
   const int size = static_cast<int>(text.size());
@@ -106,7 +105,7 @@ Image decode_with_stb(std::string_view text, const Limits& limits) {
   if (stored == 1 && stbi_is_16_bit_from_memory(bytes, size) != 0) {
     fail("a 16-bit gray picture has no agreed 8-bit form: save it with 8 bits, or as a tensor");
   }
-  const int channels = stored <= 2 ? 1 : 3;
+  const int channels = alpha ? 4 : stored <= 2 ? 1 : 3;
   Source source{text};
   const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::at_end};
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
@@ -120,20 +119,23 @@ Image decode_with_stb(std::string_view text, const Limits& limits) {
   return {{pixels.get(), pixels.get() + int64_t{width} * height * channels},
           width,
           height,
-          channels == 1 ? PixelFormat::kGray : PixelFormat::kRgb};
+          format_with(channels)};
 }
 
-Image decode_pnm(const Bytes& content, const Limits& limits) {
+Image decode_pnm(const Bytes& content, const ImageLoadOptions& options) {
   require_full_range_pnm(as_text(content.view));
-  return decode_with_stb(as_text(content.view), limits);
+  return decode_with_stb(as_text(content.view), options.limits);
 }
 
 /// stb_image checks no checksum, so a damaged byte would pass as other pixels. It also reads memory
 /// that it never set for an index past the palette, so the palette is filled up with black.
-Image decode_png(const Bytes& content, const Limits& limits) {
+Image decode_png(const Bytes& content, const ImageLoadOptions& options) {
   constexpr size_t kFullPalette = size_t{256} * 3;
   constexpr std::string_view kFullPaletteLength = "\0\0\3\0"sv;
   Cursor in(content);
+  constexpr size_t kColourType = 13;  // In IHDR, after the chunk's name.
+  constexpr int kHasAlpha = 4;
+  bool transparent = false;
   std::string mended(in.text(8));
   for (std::string_view chunk; !chunk.starts_with("IEND");) {
     const size_t start = in.position();
@@ -143,6 +145,9 @@ Image decode_png(const Bytes& content, const Limits& limits) {
         in.read_big_endian(4)) {
       fail("CRC mismatch: the picture is damaged");
     }
+    transparent |=
+        chunk.starts_with("tRNS") || (chunk.starts_with("IHDR") && chunk.size() > kColourType &&
+                                      (chunk[kColourType] & kHasAlpha) != 0);
     if (chunk.starts_with("PLTE") && length < kFullPalette) {
       mended.append(kFullPaletteLength)
           .append(chunk)
@@ -151,12 +156,12 @@ Image decode_png(const Bytes& content, const Limits& limits) {
       mended += as_text(content.view).substr(start, in.position() - start);
     }
   }
-  return decode_with_stb(mended, limits);
+  return decode_with_stb(mended, options.limits, options.alpha && transparent);
 }
 
 /// The first frame. Pillow gives a transparent pixel its palette's colour, where stb_image would
 /// leave it out, so the frame is made opaque.
-Image decode_gif(const Bytes& content, const Limits& limits) {
+Image decode_gif(const Bytes& content, const ImageLoadOptions& options) {
   constexpr int kExtension = 0x21, kGraphicControl = 0xF9, kHasPalette = 0x80, kTransparent = 1;
   std::string opaque(as_text(content.view));
   Cursor in(content);
@@ -175,10 +180,15 @@ Image decode_gif(const Bytes& content, const Limits& limits) {
         "the first frame does not fill the GIF picture, and decoders differ on the rest: convert "
         "it to PNG");
   }
-  return decode_with_stb(opaque, limits);
+  Image colours = decode_with_stb(opaque, options.limits);
+  if (!options.alpha || opaque == as_text(content.view)) return colours;
+  Image rgba = decode_with_stb(as_text(content.view), options.limits, true);
+  for (int64_t i = 0; i < rgba.height * rgba.width; ++i)
+    std::copy_n(&colours.pixels[3 * i], 3, &rgba.pixels[4 * i]);
+  return rgba;
 }
 
-using PictureDecoder = Image (*)(const Bytes&, const Limits&);
+using PictureDecoder = Image (*)(const Bytes&, const ImageLoadOptions&);
 
 /// Null where the content is no picture that can be read.
 PictureDecoder decoder_for(std::string_view text) {
@@ -187,6 +197,8 @@ PictureDecoder decoder_for(std::string_view text) {
   if (text.starts_with("GIF8")) return decode_gif;
   if (text.starts_with("BM") && text.size() > 17 && text.substr(15, 3) == "\0\0\0"sv)
     return decode_bmp;
+  if (is_webp(text)) return decode_webp;
+  if (is_tiff(text)) return decode_tiff;
   return is_pnm(text) ? decode_pnm : nullptr;
 }
 
@@ -202,18 +214,17 @@ void require_picture_size(int64_t width, int64_t height, const Limits& limits) {
 
 bool is_picture(const Bytes& content) {
   const std::string_view text = as_text(content.view);
-  return decoder_for(text) != nullptr || !other_format(text).empty();
+  return decoder_for(text) != nullptr || is_heic_or_avif(text);
 }
 
 Image load_image(const Bytes& content, const ImageLoadOptions& options) {
   refuse_failed_download(content);
   const std::string_view text = as_text(content.view);
-  if (const std::string_view other = other_format(text); !other.empty()) {
-    fail("{} pictures cannot be read: convert it to PNG", other);
-  }
+  if (is_heic_or_avif(text)) fail("HEIC or AVIF pictures cannot be read: convert it to PNG");
   const PictureDecoder decode = decoder_for(text);
-  if (decode == nullptr) fail("this is not a PNG, JPEG, BMP, GIF or binary PNM picture");
-  return upright(decode(content, options.limits), options.exif ? exif_orientation(content) : 1);
+  if (decode == nullptr)
+    fail("this is not a PNG, JPEG, BMP, GIF, WebP, TIFF or binary PNM picture");
+  return upright(decode(content, options), options.exif ? exif_orientation(content) : 1);
 }
 
 Image load_image(const std::filesystem::path& path, const ImageLoadOptions& options) {

@@ -12,17 +12,21 @@ set_target_properties(refcnn_python PROPERTIES OUTPUT_NAME _native)
 
 set(package DESTINATION refcnn COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY refcnn/ ${package} PATTERN __pycache__ EXCLUDE)
+refcnn_install_licenses(DESTINATION refcnn/licenses COMPONENT python EXCLUDE_FROM_ALL)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
   # The package carries the shared libraries that another machine may well lack.
   set(carried RUNTIME_DEPENDENCY_SET carried)
   set_target_properties(refcnn_python PROPERTIES INSTALL_RPATH $ORIGIN)
   target_link_options(refcnn_python PRIVATE LINKER:--exclude-libs,ALL)
   if(SKBUILD)
+    # Unlike a RUNPATH, an RPATH also serves the carried libraries' own needs.
+    target_link_options(refcnn_python PRIVATE LINKER:--disable-new-dtags)
+    target_link_options(refcnn_command PRIVATE LINKER:--disable-new-dtags)
     set_target_properties(refcnn_command PROPERTIES INSTALL_RPATH $ORIGIN)
   endif()
 endif()
 install(TARGETS refcnn_python refcnn_command ${carried} LIBRARY ${package} RUNTIME ${package})
 if(carried)
-  install(${carried} PRE_INCLUDE_REGEXES "^lib(fmt|hwy|minizip)" PRE_EXCLUDE_REGEXES .
+  install(${carried} PRE_INCLUDE_REGEXES "^lib(fmt|hwy|jpeg|webp|sharpyuv)" PRE_EXCLUDE_REGEXES .
           LIBRARY ${package})
 endif()

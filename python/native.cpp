@@ -122,17 +122,22 @@ void bind_tensors(nb::module_& module) {
         std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::byte*>(out.data()));
       });
 
-  nb::class_<Image>(module, "Image")
-      .def("__init__", [](Image* self, int64_t height, int64_t width, bool gray,
-                          ByteArray<const uint8_t> bytes) {
-        if (bytes.size() != element_count(Shape{height, width, gray ? 1 : 3})) {
-          fail("the pixels do not have the picture's size");
-        }
-        new (self) Image{{bytes.data(), bytes.data() + bytes.size()},
-                         width,
-                         height,
-                         gray ? PixelFormat::kGray : PixelFormat::kRgb};
+  nb::class_<ImageView>(module, "Pixels")
+      .def(
+          "__init__",
+          [](ImageView* self, const ByteArray<const uint8_t>& bytes, int64_t height, int64_t width,
+             int format) {
+            new (self) ImageView{bytes.data(), width, height, PixelFormat(format)};
+          },
+          nb::keep_alive<1, 2>(), nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg())
+      .def("copy", [](const ImageView& self) {
+        const bool has_alpha =
+            self.format == PixelFormat::kRgba || self.format == PixelFormat::kBgra;
+        return copy_image(self, self.format == PixelFormat::kGray ? self.format
+                                : has_alpha                       ? PixelFormat::kRgba
+                                                                  : PixelFormat::kRgb);
       });
+  nb::class_<Image>(module, "Image").def("view", &Image::view, nb::keep_alive<0, 1>());
 }
 
 void bind_results(nb::module_& module) {
@@ -240,8 +245,16 @@ void bind_model(nb::module_& module) {
           WithoutGil())
       .def(
           "prepare",
-          [](const Model& self, const Image& image, size_t input) {
-            return self.prepare(image.view(), input);
+          [](const Model& self, const ImageView& image, size_t input, std::string_view dtype) {
+            if (dtype.empty()) return self.prepare(image, input);
+            return self.prepare(image, dtype_named(dtype), input);
+          },
+          WithoutGil())
+      .def(
+          "prepare_into",
+          [](const Model& self, const ImageView& image, size_t input, std::string_view dtype,
+             const ByteArray<uint8_t>& out) {
+            self.prepare(image, {dtype_named(dtype), out.data()}, input);
           },
           WithoutGil())
       .def("fit", &fit_inputs, WithoutGil())

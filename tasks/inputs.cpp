@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/loaded_model.hpp"
+#include "api/picture_input.hpp"
 #include "api/values.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
@@ -137,7 +138,7 @@ std::vector<Tensor> fit_inputs(const Model& model, const std::vector<InputData>&
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto fit = [&] {
       if (const Image* picture = std::get_if<Image>(&inputs[i])) {
-        return model.prepare(picture->view(), i);
+        return picture_for_run(model, picture->view(), i);
       }
       return stored_as(fitted(std::get<Tensor>(inputs[i]), wanted[i].shape),
                        state_of(model).network.inputs[i].element);

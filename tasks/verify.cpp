@@ -16,6 +16,16 @@
 namespace refcnn {
 namespace {
 
+/// A picture keeps its float64 values, whichever back end the model was opened with.
+std::vector<Tensor> exact_inputs(const Model& model, const std::vector<InputData>& given) {
+  std::vector<Tensor> inputs = fit_inputs(model, given);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const Image* picture = std::get_if<Image>(&given[i]))
+      inputs[i] = model.prepare(picture->view(), i);
+  }
+  return inputs;
+}
+
 /// The shape of the input that a traced tensor stands for, whatever its layout and batch.
 Shape traced_input_shape(const Tensor& traced, const Shape& usual, int64_t channel_axis) {
   Shape shape = traced.shape();
@@ -108,7 +118,7 @@ Tensor run_on_fast_back_end(Graph graph, const std::vector<Tensor>& inputs) {
 Report verify_files(const Model& model, TraceFiles files, const VerifyOptions& options) {
   Model::State& state = state_of(model);
   std::vector<Tensor> inputs;
-  if (!options.inputs.empty()) inputs = fit_inputs(model, options.inputs);
+  if (!options.inputs.empty()) inputs = exact_inputs(model, options.inputs);
   const std::shared_ptr<SizedModel> sized =
       inputs.empty() ? sized_for_trace(state, files) : state.sized_for(inputs);
   const Graph& graph = sized->graph();
@@ -176,7 +186,7 @@ TraceFiles layers_of_export(const Model& model, const std::filesystem::path& pat
   if (options.inputs.empty())
     fail("it is a model, so it needs an input to run on; give one with {}", option::kVerifyInputs);
   const Model other(path, {.backend = Backend::kReference});
-  const std::vector<Tensor> inputs = fit_inputs(model, options.inputs);
+  const std::vector<Tensor> inputs = exact_inputs(model, options.inputs);
   const std::shared_ptr<SizedModel> own = state_of(model).sized_for(inputs),
                                     exported = state_of(other).sized_for(inputs);
   Checkpoint layers;

@@ -4,9 +4,13 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(refcnn_test_support STATIC ${support})
 target_include_directories(refcnn_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(refcnn_test_support PUBLIC refcnn_internal doctest::doctest Eigen3::Eigen
-                      nlohmann_json::nlohmann_json refcnn::protozero ZLIB::ZLIB)
+                      nlohmann_json::nlohmann_json refcnn::protozero ${zlib_target})
 target_compile_definitions(refcnn_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            PRIVATE REFCNN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+foreach(format ${picture_formats})
+  string(TOUPPER REFCNN_${format} macro)
+  set_property(SOURCE image/formats_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${macro})
+endforeach()
 if(NOT MSVC)
   # The time goes into the library; optimising the tests would only slow the build.
   target_compile_options(refcnn_test_support PUBLIC -O0)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/shape.hpp"
-#include "image/resize.hpp"
+#include "image/pixel_format.hpp"
 
 namespace refcnn {
 

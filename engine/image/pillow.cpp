@@ -7,15 +7,7 @@
 namespace refcnn {
 namespace {
 
-/// Pillow's fixed point: 32 bits, less 8 for the pixel and 2 for a filter that overshoots.
-constexpr int kFractionBits = 22;
-constexpr std::int32_t kOne = 1 << kFractionBits;
-
-/// One output pixel: a weighted sum of consecutive input pixels.
-struct Taps {
-  int64_t first;
-  std::vector<std::int32_t> weights;
-};
+using FixedTaps = ResizeTaps<std::int32_t>;
 
 double box(double x) { return x > -0.5 && x <= 0.5 ? 1 : 0; }
 double triangle(double x) { return std::max(0.0, 1 - std::abs(x)); }
@@ -28,83 +20,113 @@ double cubic(double x) {
   return x < 2 ? (((x - 5) * x + 8) * x - 4) * kA : 0;
 }
 
-std::vector<Taps> nearest_taps(int64_t from, int64_t to) {
-  const double step = static_cast<double>(from) / static_cast<double>(to);
-  std::vector<Taps> taps;
-  // Summed and not multiplied, because the rounding decides ties as it does in Pillow.
-  double position = step / 2;
-  for (int64_t i = 0; i < to; ++i, position += step) {
-    taps.push_back({std::min(static_cast<int64_t>(position), from - 1), {kOne}});
-  }
-  return taps;
-}
-
-std::vector<Taps> taps_for(int64_t from, int64_t to, Interpolation interpolation) {
-  if (interpolation == Interpolation::kNearest) return nearest_taps(from, to);
+FixedTaps pillow_taps(const ResizedAxis& axis, Interpolation interpolation) {
+  constexpr std::int32_t kOne = 1 << kPillowFractionBits;
+  // Pillow leaves an axis that keeps its length alone, and so does a box of one pixel.
+  if (axis.from == axis.to) interpolation = Interpolation::kArea;
   const auto [filter, radius] = interpolation == Interpolation::kBicubic ? std::pair(&cubic, 2.0)
                                 : interpolation == Interpolation::kArea  ? std::pair(&box, 0.5)
                                                                         : std::pair(&triangle, 1.0);
-  const double step = static_cast<double>(from) / static_cast<double>(to);
+  const double step = static_cast<double>(axis.from) / static_cast<double>(axis.to);
   const double widening = std::max(step, 1.0);  // Shrinking widens the filter, which antialiases.
   const double reach = radius * widening;
-  std::vector<Taps> taps(to);
+  const auto centre = [&](int64_t i) { return (static_cast<double>(axis.start + i) + 0.5) * step; };
+  const auto edge = [&](int64_t i, double offset) {
+    return std::clamp<int64_t>(static_cast<int64_t>(centre(i) + offset + 0.5), 0, axis.from);
+  };
+  int64_t most = 1;
+  for (int64_t i = 0; i < axis.kept; ++i) most = std::max(most, edge(i, reach) - edge(i, -reach));
+  FixedTaps taps(axis.from, most);
   std::vector<double> exact;
-  for (int64_t i = 0; i < to; ++i) {
-    const double centre = (static_cast<double>(i) + 0.5) * step;
-    const auto first = static_cast<int64_t>(std::max(0.0, std::floor(centre - reach + 0.5)));
-    const int64_t end = std::min(from, static_cast<int64_t>(std::floor(centre + reach + 0.5)));
+  for (int64_t i = 0; i < axis.kept; ++i) {
+    const int64_t first = edge(i, -reach), end = edge(i, reach);
     exact.clear();
     double sum = 0;
     for (int64_t x = first; x < end; ++x) {
-      const double distance = (static_cast<double>(x) - centre + 0.5) * (1 / widening);
+      const double distance = (static_cast<double>(x) - centre(i) + 0.5) * (1 / widening);
       sum += exact.emplace_back(filter(distance));
     }
-    taps[i].first = first;
-    for (const double weight : exact) {
-      taps[i].weights.push_back(static_cast<std::int32_t>(std::lround(weight / sum * kOne)));
-    }
+    taps.start(first);
+    for (int64_t x = first; x < end && sum != 0; ++x)
+      taps.add(x, static_cast<std::int32_t>(std::lround(exact[x - first] / sum * kOne)));
   }
   return taps;
 }
 
-/// Resamples the middle axis of pixels laid out as [outer][length][inner].
-std::vector<std::uint8_t> resample(const std::vector<std::uint8_t>& pixels, int64_t length,
-                                   int64_t inner, const std::vector<Taps>& taps) {
-  std::vector<std::uint8_t> result(pixels.size() / length * taps.size());
-  std::uint8_t* out = result.data();
-  for (size_t start = 0; start < pixels.size(); start += length * inner) {
-    for (const Taps& tap : taps) {
-      for (int64_t i = 0; i < inner; ++i) {
-        size_t in = start + tap.first * inner + i;
-        std::int32_t sum = kOne / 2;
-        for (const std::int32_t weight : tap.weights) {
-          sum += weight * pixels[in];
-          in += inner;
-        }
-        *out++ = static_cast<std::uint8_t>(std::clamp(sum >> kFractionBits, 0, 255));
-      }
-    }
+/// Resamples `count` rows across. A band of them is transposed, so that the kernel that sums rows
+/// does this too, with full vectors for any filter and any number of channels.
+Image with_columns_resampled(PixelRows& source, int64_t first, int64_t count,
+                             const FixedTaps& taps) {
+  constexpr int64_t kBand = 32;  // The bytes that the kernel takes at a time.
+  const PictureKernels& kernels = picture_kernels();
+  const int64_t channels = channels_of(source.format()), band = std::min(kBand, count);
+  const int64_t read = taps.span() * channels, written = taps.outputs() * channels;
+  Image result = blank_image(count, taps.outputs(), source.format());
+  std::vector<std::uint8_t> columns(read * band), resampled(written * band);
+  for (int64_t start = 0; start < count; start += band) {
+    const int64_t y = std::min(start, count - band);
+    const ByteRows rows = source.get(first + y, band);
+    kernels.transpose({rows[0] + taps.first[0] * channels, rows.stride}, band, read,
+                      columns.data());
+    kernels.resample_rows({columns.data(), channels * band}, channels * band, taps,
+                          resampled.data());
+    kernels.transpose({resampled.data(), band}, written, band, &result.pixels[y * written]);
   }
+  return result;
+}
+
+/// `rows` starts at the first row that the taps read.
+Image with_rows_resampled(ByteRows rows, int64_t width, PixelFormat format, const FixedTaps& taps) {
+  Image result = blank_image(taps.outputs(), width, format);
+  picture_kernels().resample_rows(rows, width * channels_of(format), taps, result.pixels.data());
   return result;
 }
 
 }  // namespace
 
-Image resized_as_pillow(Image image, int64_t height, int64_t width, Interpolation interpolation) {
-  const auto resize_axis = [&](int64_t& length, int64_t wanted, int64_t inner) {
-    if (length == wanted) return;
-    image.pixels = resample(image.pixels, length, inner, taps_for(length, wanted, interpolation));
-    length = wanted;
-  };
+std::vector<int64_t> nearest_as_pillow(const ResizedAxis& axis) {
+  const double step = static_cast<double>(axis.from) / static_cast<double>(axis.to);
+  std::vector<int64_t> pixels;
+  // Summed and not multiplied, because the rounding decides ties as it does in Pillow.
+  double position = step / 2;
+  for (int64_t i = 0; i < axis.start + axis.kept; ++i, position += step) {
+    if (i >= axis.start) pixels.push_back(std::min(static_cast<int64_t>(position), axis.from - 1));
+  }
+  return pixels;
+}
+
+Image resized_as_pillow(PixelRows& source, const ResizedAxis& rows, const ResizedAxis& columns,
+                        Interpolation interpolation) {
+  const FixedTaps down = pillow_taps(rows, interpolation);
+  const FixedTaps across = pillow_taps(columns, interpolation);
+  const PixelFormat format = source.format();
   // Each pass rounds to bytes, so the order shows. Pillow shrinks a very tall picture's height
   // first, and otherwise starts with the width.
-  const int64_t channels = channels_of(image);
-  if (image.height > 100 * image.width && height < image.height) {
-    resize_axis(image.height, height, image.width * channels);
+  if (rows.from > 100 * columns.from && rows.to < rows.from) {
+    const Image lower =
+        with_rows_resampled(source.get(down.first[0], down.span()), columns.from, format, down);
+    PixelRows lower_rows(lower.view(), format);
+    return with_columns_resampled(lower_rows, 0, lower.height, across);
   }
-  resize_axis(image.width, width, channels);
-  resize_axis(image.height, height, image.width * channels);
-  return image;
+  const Image narrower = with_columns_resampled(source, down.first[0], down.span(), across);
+  return with_rows_resampled({narrower.pixels.data(), narrower.width * channels_of(format)},
+                             narrower.width, format, down);
+}
+
+void multiply_by_alpha(Image& rgba) {
+  for (size_t i = 0; i < rgba.pixels.size(); i += 4) {
+    std::uint8_t* pixel = &rgba.pixels[i];
+    for (int c = 0; c < 3; ++c)
+      pixel[c] = static_cast<std::uint8_t>((pixel[c] * pixel[3] + 127) / 255);
+  }
+}
+
+void divide_by_alpha(Image& rgba) {
+  for (size_t i = 0; i < rgba.pixels.size(); i += 4) {
+    std::uint8_t* pixel = &rgba.pixels[i];
+    for (int c = 0; c < 3 && pixel[3] != 0; ++c)
+      pixel[c] = static_cast<std::uint8_t>(std::min(pixel[c] * 255 / pixel[3], 255));
+  }
 }
 
 }  // namespace refcnn

@@ -33,45 +33,8 @@ Size size_from(const std::vector<int64_t>& sides, std::string_view what, const L
   return size;
 }
 
-Image blank(Size size, int64_t channels) {
-  return {std::vector<std::uint8_t>(size.height * size.width * channels), size.width, size.height,
-          channels == 1 ? PixelFormat::kGray : PixelFormat::kRgb};
-}
-
-/// Pillow's convert("L") or convert("RGB").
-Image converted(const ImageView& view, int64_t channels) {
-  const bool gray = view.format == PixelFormat::kGray;
-  const bool blue_first = view.format == PixelFormat::kBgr || view.format == PixelFormat::kBgra;
-  const bool alpha = view.format == PixelFormat::kRgba || view.format == PixelFormat::kBgra;
-  const int64_t step = gray ? 1 : alpha ? 4 : 3;
-  const int64_t stride = view.row_stride != 0 ? view.row_stride : view.width * step;
-  if (view.pixels == nullptr) fail("the picture's pixels are null");
-  if (stride < view.width * step) {
-    fail("a row stride of {} bytes is less than a row of {}", stride, view.width * step);
-  }
-  Image image = blank({view.height, view.width}, channels);
-  std::uint8_t* out = image.pixels.data();
-  for (int64_t y = 0; y < view.height; ++y) {
-    for (int64_t x = 0; x < view.width; ++x) {
-      const std::uint8_t* pixel = view.pixels + y * stride + x * step;
-      const std::uint8_t red = pixel[blue_first ? 2 : 0];
-      const std::uint8_t green = pixel[gray ? 0 : 1];
-      const std::uint8_t blue = pixel[gray || blue_first ? 0 : 2];
-      if (channels == 1) {
-        // The luma of ITU-R BT.601 with 16 fraction bits.
-        *out++ =
-            static_cast<std::uint8_t>((red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16);
-      } else {
-        *out++ = red;
-        *out++ = green;
-        *out++ = blue;
-      }
-    }
-  }
-  return image;
-}
-
-Size resize_target(const Image& image, const std::vector<int64_t>& sides, const Limits& limits) {
+Size resize_target(const ImageView& image, const std::vector<int64_t>& sides,
+                   const Limits& limits) {
   Size size = size_from(sides, "a resize", limits);
   if (sides.size() == 1) {
     if (image.width <= image.height) {
@@ -85,11 +48,67 @@ Size resize_target(const Image& image, const std::vector<int64_t>& sides, const 
   return size;
 }
 
-Image resized(Image image, Size size, const ImageSettings& settings) {
+Image sampled(PixelRows& source, const std::vector<int64_t>& rows,
+              const std::vector<int64_t>& columns) {
+  const int channels = channels_of(source.format());
+  Image result = blank_image(std::ssize(rows), std::ssize(columns), source.format());
+  std::uint8_t* out = result.pixels.data();
+  for (const int64_t y : rows) {
+    const std::uint8_t* row = source.get(y)[0];
+    for (const int64_t x : columns) {
+      for (int c = 0; c < channels; ++c) *out++ = row[x * channels + c];
+    }
+  }
+  return result;
+}
+
+Image cut_out(PixelRows source, const ResizedAxis& rows, const ResizedAxis& columns) {
+  const int channels = channels_of(source.format());
+  Image result = blank_image(rows.kept, columns.kept, source.format());
+  for (int64_t y = 0; y < rows.kept; ++y) {
+    std::copy_n(source.get(rows.start + y)[0] + columns.start * channels, columns.kept * channels,
+                &result.pixels[y * columns.kept * channels]);
+  }
+  return result;
+}
+
+Image filtered(PixelRows source, const ResizedAxis& rows, const ResizedAxis& columns,
+               const ImageSettings& settings) {
   const Interpolation filter = settings.interpolation.value_or(Interpolation::kBilinear);
-  return settings.resizer == Resizer::kOpenCv
-             ? resized_as_opencv(image, size.height, size.width, filter)
-             : resized_as_pillow(std::move(image), size.height, size.width, filter);
+  const bool as_opencv = settings.resizer == Resizer::kOpenCv;
+  if (filter != Interpolation::kNearest)
+    return (as_opencv ? resized_as_opencv : resized_as_pillow)(source, rows, columns, filter);
+  const auto nearest = as_opencv ? nearest_as_opencv : nearest_as_pillow;
+  return sampled(source, nearest(rows), nearest(columns));
+}
+
+/// As if the picture were converted to `format` first.
+Image resized(const ImageView& image, PixelFormat format, const ResizedAxis& rows,
+              const ResizedAxis& columns, const ImageSettings& settings) {
+  if (rows.from == rows.to && columns.from == columns.to)
+    return cut_out({image, format}, rows, columns);
+  if (format == PixelFormat::kRgba && channels_of(image.format) == 4 &&
+      settings.resizer != Resizer::kOpenCv && settings.interpolation != Interpolation::kNearest) {
+    Image weighted = copy_image(image, format);
+    multiply_by_alpha(weighted);
+    weighted = filtered({weighted.view(), format}, rows, columns, settings);
+    divide_by_alpha(weighted);
+    return weighted;
+  }
+  // Channels that are only moved, copied or dropped can wait until the picture is small.
+  const bool is_yuv = image.format == PixelFormat::kNv12 || image.format == PixelFormat::kYuyv;
+  const PixelFormat meanwhile = format == PixelFormat::kGray ? format
+                                : is_yuv                     ? PixelFormat::kRgba
+                                                             : image.format;
+  Image result = filtered({image, meanwhile}, rows, columns, settings);
+  if (channels_of(meanwhile) < channels_of(format)) return copy_image(result.view(), format);
+  if (meanwhile == format) return result;
+  const int64_t area = result.height * result.width;
+  picture_kernels().recolour(result.pixels.data(), channels_of(meanwhile), is_blue_first(meanwhile),
+                             area, result.pixels.data(), channels_of(format));
+  result.pixels.resize(area * channels_of(format));
+  result.format = format;
+  return result;
 }
 
 /// torchvision rounds half a margin to even, and pads less before than after.
@@ -98,57 +117,12 @@ int64_t crop_start(int64_t length, int64_t wanted) {
   return margin / 2 + (margin % 4 == 3 ? 1 : 0);
 }
 
-/// A crop larger than the picture is padded with black.
-Image centre_cropped(const Image& image, Size size) {
+void paste(const Image& image, int64_t top, int64_t left, Image& canvas) {
   const int64_t channels = channels_of(image);
-  const int64_t top = crop_start(image.height, size.height);
-  const int64_t left = crop_start(image.width, size.width);
-  const int64_t first = std::max<int64_t>(left, 0);
-  Image crop = blank(size, channels);
-  for (int64_t y = std::max<int64_t>(top, 0); y < std::min(image.height, top + size.height); ++y) {
-    std::copy_n(&image.pixels[(y * image.width + first) * channels],
-                std::min(image.width, size.width) * channels,
-                &crop.pixels[((y - top) * size.width + first - left) * channels]);
+  for (int64_t y = 0; y < image.height; ++y) {
+    std::copy_n(&image.pixels[y * image.width * channels], image.width * channels,
+                &canvas.pixels[((top + y) * canvas.width + left) * channels]);
   }
-  return crop;
-}
-
-std::vector<double> per_channel(const std::vector<double>& values, std::string_view what,
-                                int64_t channels, double otherwise) {
-  if (values.size() <= 1)
-    return std::vector<double>(channels, values.empty() ? otherwise : values[0]);
-  if (static_cast<int64_t>(values.size()) != channels) {
-    fail("{} has {} values, but the input has {} channels", what, values.size(), channels);
-  }
-  return values;
-}
-
-/// The mean of each element of an input of C x H x W.
-std::vector<double> cropped_mean(const Tensor& mean, int64_t channels, Size size) {
-  Shape shape = mean.shape();
-  if (shape.size() == 4 && shape[0] == 1) shape.erase(shape.begin());
-  if (shape.size() == 2 && channels == 1) shape.insert(shape.begin(), 1);
-  const bool one_each = mean.size() == channels;
-  if (!one_each && (shape.size() != 3 || shape[0] != channels || shape[1] < size.height ||
-                    shape[2] < size.width)) {
-    fail("the mean picture is {}, but it must be channels by height by width, and cover {}",
-         shape_text(mean.shape()), shape_text(Shape{channels, size.height, size.width}));
-  }
-  const std::vector<double> values = mean.to_vector<double>();
-  std::vector<double> crop;
-  for (int64_t c = 0; c < channels; ++c) {
-    if (one_each) {
-      crop.insert(crop.end(), size.height * size.width, values[c]);
-      continue;
-    }
-    // Caffe rounds half a margin down.
-    const int64_t top = c * shape[1] + (shape[1] - size.height) / 2;
-    for (int64_t y = top; y < top + size.height; ++y) {
-      const double* row = &values[y * shape[2] + (shape[2] - size.width) / 2];
-      crop.insert(crop.end(), row, row + size.width);
-    }
-  }
-  return crop;
 }
 
 }  // namespace
@@ -170,8 +144,8 @@ ImageSettings overridden(ImageSettings base, const ImageSettings& overrides) {
   return base;
 }
 
-Image letterboxed(Image image, const ImageSettings& settings, Placement placement,
-                  const Limits& limits) {
+Image letterboxed(const ImageView& image, PixelFormat format, const ImageSettings& settings,
+                  Placement placement, const Limits& limits) {
   constexpr int64_t kUsualFill = 114;
   const int64_t fill = settings.fill.value_or(kUsualFill);
   if (fill < 0 || fill > 255)
@@ -186,60 +160,41 @@ Image letterboxed(Image image, const ImageSettings& settings, Placement placemen
     return std::max<int64_t>(std::llrint(double(side) * factor), 1);
   };
   const Size size{scaled(image.height), scaled(image.width)};
-  image = resized(std::move(image), size, settings);
+  const Image fitted = resized(image, format, {image.height, size.height, 0, size.height},
+                               {image.width, size.width, 0, size.width}, settings);
   const auto before = [&](int64_t margin) -> int64_t {
     if (placement == Placement::kCorner) return 0;
     return (margin + (placement == Placement::kOddPixelFirst ? 1 : 0)) / 2;
   };
-  const int64_t top = before(box.height - size.height), left = before(box.width - size.width);
-  const int64_t channels = channels_of(image);
-  Image boxed = blank(box, channels);
+  Image boxed = blank_image(box.height, box.width, format);
   std::ranges::fill(boxed.pixels, static_cast<std::uint8_t>(fill));
-  for (int64_t y = 0; y < size.height; ++y) {
-    std::copy_n(&image.pixels[y * size.width * channels], size.width * channels,
-                &boxed.pixels[((top + y) * box.width + left) * channels]);
-  }
+  for (size_t alpha = 3; format == PixelFormat::kRgba && alpha < boxed.pixels.size(); alpha += 4)
+    boxed.pixels[alpha] = 255;
+  paste(fitted, before(box.height - size.height), before(box.width - size.width), boxed);
   return boxed;
 }
 
 Image frame_image(const ImageView& image, const ImageSettings& settings, int64_t channels,
                   const Limits& limits) {
-  if (channels != 1 && channels != 3) {
-    fail("a picture gives 1 or 3 channels, but the input has {}", channels);
-  }
-  check_size({image.height, image.width}, "a picture", limits);
-  Image framed = converted(image, channels);
+  const PixelFormat format = format_with(channels);
+  Size size{image.height, image.width};
+  check_size(size, "a picture", limits);
   if (settings.letterbox == true)
-    return letterboxed(std::move(framed), settings, Placement::kOddPixelLast, limits);
-  if (!settings.resize.empty()) {
-    const Size size = resize_target(framed, settings.resize, limits);
-    framed = resized(std::move(framed), size, settings);
-  }
-  if (settings.crop.empty()) return framed;
-  return centre_cropped(framed, size_from(settings.crop, "a crop", limits));
-}
-
-Tensor normalize_image(const Image& framed, const ImageSettings& settings) {
-  const int64_t channels = channels_of(framed);
-  const int64_t area = framed.height * framed.width;
-  const double scale = settings.scale.value_or(1.0 / 255);
-  const std::vector<double> deviations = per_channel(settings.std, "std", channels, 1);
-  // Each element starts as its mean.
-  std::vector<double> values = cropped_mean(
-      settings.mean_image ? *settings.mean_image
-                          : Tensor({channels}, per_channel(settings.mean, "mean", channels, 0)),
-      channels, {framed.height, framed.width});
-  for (int64_t c = 0; c < channels; ++c) {
-    if (!std::isfinite(scale / deviations[c]) || !std::isfinite(values[c * area])) {
-      fail("scale, mean and std must be finite, and std must not be 0");
-    }
-    const int64_t source = settings.bgr.value_or(false) ? channels - 1 - c : c;
-    for (int64_t i = 0; i < area; ++i) {
-      double& value = values[c * area + i];
-      value = (framed.pixels[i * channels + source] * scale - value) / deviations[c];
-    }
-  }
-  return {{1, channels, framed.height, framed.width}, std::move(values)};
+    return letterboxed(image, format, settings, Placement::kOddPixelLast, limits);
+  if (!settings.resize.empty()) size = resize_target(image, settings.resize, limits);
+  const Size crop = settings.crop.empty() ? size : size_from(settings.crop, "a crop", limits);
+  const int64_t top = crop_start(size.height, crop.height);
+  const int64_t left = crop_start(size.width, crop.width);
+  Image kept = resized(
+      image, format,
+      {image.height, size.height, std::max<int64_t>(top, 0), std::min(size.height, crop.height)},
+      {image.width, size.width, std::max<int64_t>(left, 0), std::min(size.width, crop.width)},
+      settings);
+  if (kept.height == crop.height && kept.width == crop.width) return kept;
+  // A crop larger than the picture is padded with black.
+  Image padded = blank_image(crop.height, crop.width, format);
+  paste(kept, std::max<int64_t>(-top, 0), std::max<int64_t>(-left, 0), padded);
+  return padded;
 }
 
 }  // namespace refcnn

@@ -150,7 +150,8 @@ void add_fittings(std::vector<Mistake>& mistakes, const ImageSettings& resizer) 
       add(fmt::format("letterboxed: {} on {}", place.second, fill), has_other_proportions,
           [=](const GivenInput& input, ImageSettings settings) {
             settings.fill = fill;
-            return letterboxed(framed(input, *input.picture, {}), settings, place.first);
+            return letterboxed(input.picture->view(), format_with(input.colours()), settings,
+                               place.first);
           });
     }
   }

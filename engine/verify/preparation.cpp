@@ -75,10 +75,9 @@ Array prepared(const GivenInput& input, const Preparation& preparation) {
   const AxisView view(x.shape, 1);
   const auto channel = [&](int64_t i) { return i / view.inner % view.size; };
   // A black picture shows the mean of each element, even where that comes from a file.
-  const Array black(
-      normalize_image({std::vector<std::uint8_t>(view.size * view.inner), x.shape[3], x.shape[2],
-                       view.size == 1 ? PixelFormat::kGray : PixelFormat::kRgb},
-                      input.settings));
+  const Array black(normalize_image({std::vector<std::uint8_t>(view.size * view.inner), x.shape[3],
+                                     x.shape[2], format_with(view.size)},
+                                    input.settings));
   const auto own_std = [&](int64_t i) { return of_channel(input.settings.std, channel(i), 1); };
   const auto own_mean = [&](int64_t i) { return -black[i % black.size()] * own_std(i); };
 

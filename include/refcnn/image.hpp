@@ -10,8 +10,19 @@
 
 namespace refcnn {
 
-/// The order of a pixel's bytes. Alpha is ignored.
-enum class PixelFormat { kGray, kRgb, kBgr, kRgba, kBgra };
+/// The order of a pixel's bytes. Alpha matters only to an input with four channels.
+enum class PixelFormat {
+  kGray,
+  kRgb,
+  kBgr,
+  kRgba,
+  kBgra,
+  /// A plane of Y, then one of U and V by turns, with a pair for each 2x2 pixels. Both YUV formats
+  /// are taken as BT.601 with Y from 16 to 235, as by OpenCV's cvtColor.
+  kNv12,
+  /// Y, U, Y and V for each two pixels of a row. It is also called YUY2.
+  kYuyv,
+};
 
 /// 8-bit pixels in the caller's own buffer.
 struct ImageView {
@@ -21,9 +32,11 @@ struct ImageView {
   PixelFormat format = PixelFormat::kRgb;
   /// Bytes from one row to the next; 0 where rows follow each other with no gap.
   std::int64_t row_stride = 0;
+  /// NV12's second plane, which has the same stride; null where it follows the last row of Y.
+  const std::uint8_t* chroma = nullptr;
 };
 
-/// A decoded picture, gray or RGB.
+/// A decoded picture: gray or RGB, or RGBA where alpha was asked for.
 struct Image {
   std::vector<std::uint8_t> pixels;
   std::int64_t width = 0;
@@ -32,6 +45,9 @@ struct Image {
 
   ImageView view() const { return {pixels.data(), width, height, format}; }
 };
+
+/// The pixels with no gaps between rows, as gray, RGB or RGBA.
+REFCNN_API Image copy_image(const ImageView& image, PixelFormat format = PixelFormat::kRgb);
 
 enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
 
@@ -68,9 +84,11 @@ struct ImageLoadOptions {
   /// Turns the picture upright as its EXIF orientation says.
   bool exif = true;
   Limits limits;
+  /// Gives RGBA where the file has transparency. A model with four channels sets this itself.
+  bool alpha = false;
 };
 
-/// Decodes a PNG, JPEG, BMP, GIF or PNM file.
+/// Decodes a PNG, JPEG, BMP, GIF, PNM, WebP or TIFF file.
 REFCNN_API Image load_image(const std::filesystem::path& path,
                             const ImageLoadOptions& options = {});
 REFCNN_API Image load_image(const Bytes& content, const ImageLoadOptions& options = {});

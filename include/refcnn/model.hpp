@@ -88,6 +88,25 @@ struct LayerInfo {
   std::int64_t flops = 0;
 };
 
+/// The caller's row-major elements. Made from a pointer, it takes the pointer's type.
+struct InputBuffer {
+  template <Element T>
+  InputBuffer(const T* first) : dtype(dtype_of<T>()), values(first) {}
+  InputBuffer(DType type, const void* first) : dtype(type), values(first) {}
+
+  DType dtype;
+  const void* values;
+};
+
+struct OutputBuffer {
+  template <Element T>
+  OutputBuffer(T* first) : dtype(dtype_of<T>()), values(first) {}
+  OutputBuffer(DType type, void* first) : dtype(type), values(first) {}
+
+  DType dtype;
+  void* values;
+};
+
 /// A loaded network. It is immutable: copies share it, and any number of threads may run it.
 class REFCNN_API Model {
  public:
@@ -112,7 +131,12 @@ class REFCNN_API Model {
   const ModelOptions& options() const;
 
   /// What a picture becomes for the model's input of that index, prepared as training prepared it.
+  /// Real numbers are float64; other inputs get their own type.
   Tensor prepare(const ImageView& image, std::size_t input = 0) const;
+  /// The same in another type. A quantized input's floats are the real numbers that it stands for.
+  Tensor prepare(const ImageView& image, DType dtype, std::size_t input = 0) const;
+  /// The same, straight into a buffer that holds one sample of the input's usual shape.
+  void prepare(const ImageView& image, OutputBuffer buffer, std::size_t input = 0) const;
 
   /// The outputs in the graph's order. Real numbers are float32 from the fast back end and float64
   /// from the reference; other outputs have their own type.
@@ -127,32 +151,13 @@ class REFCNN_API Model {
 
   /// Shorthands for a model with one input; they give its first output.
   Tensor operator()(const Tensor& input) const { return run({input}).front(); }
-  Tensor operator()(const ImageView& image) const { return (*this)(prepare(image)); }
+  Tensor operator()(const ImageView& image) const;
 
   struct State;
 
  private:
   friend State& state_of(const Model& model);
   std::shared_ptr<State> state_;
-};
-
-/// The caller's row-major elements. Made from a pointer, it takes the pointer's type.
-struct InputBuffer {
-  template <Element T>
-  InputBuffer(const T* first) : dtype(dtype_of<T>()), values(first) {}
-  InputBuffer(DType type, const void* first) : dtype(type), values(first) {}
-
-  DType dtype;
-  const void* values;
-};
-
-struct OutputBuffer {
-  template <Element T>
-  OutputBuffer(T* first) : dtype(dtype_of<T>()), values(first) {}
-  OutputBuffer(DType type, void* first) : dtype(type), values(first) {}
-
-  DType dtype;
-  void* values;
 };
 
 /// Runs a model on the caller's buffers at one input size. It owns the scratch memory and the

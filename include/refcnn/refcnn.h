@@ -156,8 +156,16 @@ typedef struct refcnn_layer {
 /* In the order in which they run, the inputs included; NULL after the last. */
 REFCNN_API const refcnn_layer* refcnn_model_layer(const refcnn_model* model, size_t index);
 
-/* The order of a pixel's bytes. Alpha is ignored. */
-enum { REFCNN_GRAY = 0, REFCNN_RGB = 1, REFCNN_BGR = 2, REFCNN_RGBA = 3, REFCNN_BGRA = 4 };
+/* The order of a pixel's bytes, as PixelFormat in image.hpp describes it. */
+enum {
+  REFCNN_GRAY = 0,
+  REFCNN_RGB = 1,
+  REFCNN_BGR = 2,
+  REFCNN_RGBA = 3,
+  REFCNN_BGRA = 4,
+  REFCNN_NV12 = 5,
+  REFCNN_YUYV = 6
+};
 
 typedef struct refcnn_image {
   const uint8_t* pixels;
@@ -167,6 +175,8 @@ typedef struct refcnn_image {
   int format;
   /* Bytes from one row to the next; 0 where rows follow each other with no gap. */
   int64_t row_stride;
+  /* Read only for NV12: the second plane, or NULL where it follows the last row of Y. */
+  const uint8_t* chroma;
 } refcnn_image;
 
 /* Fill `input` from pixels or from a picture file, prepared as training prepared them. */

@@ -2,6 +2,7 @@
 
 from ._export import export
 from ._files import convert, load, save
+from ._frames import Frame
 from ._model import Model
 from ._native import Error
 from ._native import version as __version__
@@ -14,6 +15,7 @@ __all__ = [
     "ElementType",
     "Error",
     "Finding",
+    "Frame",
     "Guess",
     "Layer",
     "LayerInfo",

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._frames import Frame, to_pixels
 
 Array: TypeAlias = NDArray[Any]
 FilePath: TypeAlias = str | os.PathLike[str]
+# What a model is run on: a picture file, a frame or an array.
+Input: TypeAlias = FilePath | Frame | ArrayLike
 
 
 def _bytes_of(array: Array) -> NDArray[np.uint8]:
@@ -38,23 +41,35 @@ def to_array(tensor: _native.Tensor) -> Array:
     return array
 
 
-def to_image(engine: _native.Model, picture: FilePath | ArrayLike) -> _native.Image:
+def is_picture(given: Input) -> TypeGuard[FilePath | Frame]:
+    return isinstance(given, str | os.PathLike | Frame)
+
+
+def to_image(engine: _native.Model, picture: Input) -> _native.Image:
     if isinstance(picture, str | os.PathLike):
         return engine.load_image(Path(picture))
-    # As an array, a Pillow picture with a palette would pass its indices off as gray levels.
-    pixels = np.asarray(picture.convert("RGB") if hasattr(picture, "convert") else picture)
-    if pixels.ndim == 2:
-        pixels = pixels[..., None]
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
-        raise _native.Error(
-            "a picture is uint8, height by width, with any 3 or 4 channels last; "
-            f"this is {pixels.dtype} of shape {pixels.shape}"
-        )
-    height, width, channels = pixels.shape
-    colours = np.ascontiguousarray(pixels[..., :3])
-    return _native.Image(height, width, channels == 1, _bytes_of(colours))
+    return to_pixels(picture).copy()
 
 
-def to_input(engine: _native.Model, given: FilePath | ArrayLike) -> _native.Tensor | _native.Image:
-    """A path stands for that picture, and anything else for a tensor."""
-    return to_image(engine, given) if isinstance(given, str | os.PathLike) else to_tensor(given)
+def to_view(engine: _native.Model, picture: Input) -> _native.Pixels:
+    if isinstance(picture, str | os.PathLike):
+        return engine.load_image(Path(picture)).view()
+    return to_pixels(picture)
+
+
+def to_input(engine: _native.Model, given: Input) -> _native.Tensor | _native.Image:
+    """A path or a frame stands for that picture, and anything else for a tensor."""
+    if isinstance(given, str | os.PathLike | Frame):
+        return to_image(engine, given)
+    return to_tensor(given)
+
+
+def prepare_into(engine: _native.Model, pixels: _native.Pixels, index: int, out: Array) -> None:
+    if not 0 <= index < len(engine.inputs):
+        raise _native.Error(f"the model has no input of index {index}")
+    sample = tuple(engine.inputs[index].shape[1:])
+    if out.shape not in (sample, (1, *sample)):
+        raise _native.Error(f"out has shape {out.shape}, but one sample of the input has {sample}")
+    if not (out.flags.c_contiguous and out.flags.writeable and out.dtype.isnative):
+        raise _native.Error("out must be writable, contiguous and in this machine's byte order")
+    engine.prepare_into(pixels, index, out.dtype.name, _bytes_of(out))

@@ -1,6 +1,5 @@
 """A loaded network."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from numpy.typing import ArrayLike, DTypeLike
+import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import Array, FilePath, to_array, to_image, to_input
+from ._arrays import Array, FilePath, Input, is_picture, prepare_into, to_array, to_input, to_view
 from ._options import model_options, text_options
 from ._results import (
     CSource,
@@ -123,32 +123,49 @@ class Model:
         for note in self._engine.picture_notes:
             warnings.warn(note, stacklevel=stacklevel + 1)
 
-    def _fitted(self, inputs: Sequence[FilePath | ArrayLike]) -> list[_native.Tensor]:
-        if any(isinstance(x, str | os.PathLike) for x in inputs):
+    def _fitted(self, inputs: Sequence[Input]) -> list[_native.Tensor]:
+        if any(is_picture(x) for x in inputs):
             self._warn_of_picture_settings(stacklevel=3)
         return self._engine.fit([to_input(self._engine, x) for x in inputs])
 
-    def prepare(self, picture: FilePath | ArrayLike, index: int = 0) -> Array:
-        """What a picture file, or uint8 gray or RGB pixels, become for the input of that index."""
-        self._warn_of_picture_settings(stacklevel=2)
-        return to_array(self._engine.prepare(to_image(self._engine, picture), index))
+    def prepare(
+        self,
+        picture: Input,
+        index: int = 0,
+        *,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+    ) -> Array:
+        """What a picture file, a frame or uint8 pixels become for the input of that index.
 
-    def run(self, *inputs: FilePath | ArrayLike) -> list[Array]:
+        Real numbers are float64 unless you give a `dtype`, or an array to fill as `out`.
+        """
+        self._warn_of_picture_settings(stacklevel=2)
+        pixels = to_view(self._engine, picture)
+        if out is None:
+            name = "" if dtype is None else np.dtype(dtype).name
+            return to_array(self._engine.prepare(pixels, index, name))
+        if dtype is not None and np.dtype(dtype) != out.dtype:
+            raise _native.Error(f"dtype is {np.dtype(dtype)}, but out is {out.dtype}")
+        prepare_into(self._engine, pixels, index, out)
+        return out
+
+    def run(self, *inputs: Input) -> list[Array]:
         """Every output, in the graph's order. A path stands for that picture, prepared.
 
         Other Python threads go on meanwhile.
         """
         return [*map(to_array, self._engine.run(self._fitted(inputs)))]
 
-    def __call__(self, *inputs: FilePath | ArrayLike) -> Array:
+    def __call__(self, *inputs: Input) -> Array:
         """The first output."""
         return to_array(self._engine.run(self._fitted(inputs))[0])
 
-    def trace(self, *inputs: FilePath | ArrayLike) -> dict[str, Array]:
+    def trace(self, *inputs: Input) -> dict[str, Array]:
         """The inputs and each layer's output, by name."""
         return {name: to_array(layer) for name, layer in self._engine.trace(self._fitted(inputs))}
 
-    def classify(self, *inputs: FilePath | ArrayLike, top: int = 5) -> list[list[Guess]]:
+    def classify(self, *inputs: Input, top: int = 5) -> list[list[Guess]]:
         """The best classes of each sample, from the first output that has a score for each."""
         for output in self._engine.summarize(self._engine.run(self._fitted(inputs)), top):
             if output.top:

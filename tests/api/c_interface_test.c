@@ -76,6 +76,14 @@ static void test_pictures(void) {
   CHECK_OK(refcnn_model_prepare_file(model, "pictures/sneaker.png", input, kPixels));
   check_scores(model, input);
 
+  /* White, with its second plane somewhere else. */
+  static uint8_t chroma[kPixels / 2];
+  const refcnn_image nv12 = {frame, kSide, kSide, REFCNN_NV12, 0, chroma};
+  memset(frame, 235, sizeof frame);
+  memset(chroma, 128, sizeof chroma);
+  CHECK_OK(refcnn_model_prepare(model, &nv12, input, kPixels));
+  CHECK(fabs(input[kPixels - 1] - (1 - 0.286) / 0.353) < 1e-6);
+
   const refcnn_buffer whole = {input, kPixels}, part = {input, 5};
   CHECK_ERROR(refcnn_model_run(model, &part, 1, &whole, 1), "784 elements, but the array has 5");
   CHECK_ERROR(refcnn_model_run(model, &whole, 1, &part, 1), "10 elements, but the array has 5");

@@ -1,7 +1,9 @@
 #include "refcnn/model.hpp"
 
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -82,6 +84,7 @@ TEST_CASE("missing picture settings are reported, in the names of the C++ interf
   CHECK(described(R"({"shape": [1, 8, 4, 4]})", layer).notes().empty());
 }
 
+#ifndef _WIN32
 // The sanitizers' runtimes do not support starting threads in the child of a threaded process.
 TEST_CASE("a forked child runs and closes a model that has threads" * doctest::skip(kSanitized)) {
   std::optional<Model> model = sample_model({.threads = 2});
@@ -101,5 +104,6 @@ TEST_CASE("a forked child runs and closes a model that has threads" * doctest::s
   }
   CHECK((*model)(input).to_vector<float>() == scores);
 }
+#endif
 
 }  // namespace refcnn::test

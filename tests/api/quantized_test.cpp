@@ -25,7 +25,7 @@ TEST_CASE("a picture is fed to an 8-bit input as its bytes, unless there are set
                              .free = std::vector(4, false),
                              .image = settings,
                              .element = element};
-    return picture_tensor({pixels, 1, 1}, input, 3, {}).to_vector<int>();
+    return FramedPicture({pixels, 1, 1}, input, 3, {}).tensor(element.dtype).to_vector<int>();
   };
   CHECK(fed({DType::kUInt8}, {}) == std::vector{0, 100, 255});
   CHECK(fed(kInt8, {}) == std::vector{-128, -28, 127});

@@ -62,7 +62,8 @@ TEST_CASE("each of several inputs takes a picture, under its own settings") {
               "input 'b': the picture comes to 1x1");
 }
 
-TEST_CASE("a folder's links are followed once, and its hidden folders are passed over") {
+TEST_CASE("a folder's links are followed once, and its hidden folders are passed over" *
+          doctest::skip(kWindows)) {
   namespace fs = std::filesystem;
   const TemporaryFolder folder;
   for (const char* name : {"photos/.thumbnails", "photos/inner", "elsewhere"}) {

@@ -1,10 +1,6 @@
 // Runs the built command as a user would.
 #pragma once
 
-#include <sys/wait.h>
-
-#include <cstdlib>
-
 #include "support/support.hpp"
 
 namespace refcnn::test {
@@ -31,9 +27,8 @@ class Shell : public TemporaryFolder {
     for (size_t at = 0; (at = commands.find(word, at)) != commands.npos; at += command.size()) {
       commands.replace(at, word.size(), command);
     }
-    const std::string line = "cd '" + path().string() + "' && (" + commands + ") >.out 2>.err";
-    const int status = std::system(line.c_str());
-    return {WEXITSTATUS(status), read_file(path() / ".out"), read_file(path() / ".err")};
+    const int status = run_shell(path(), "(" + commands + ") >.out 2>.err");
+    return {status, read_file(path() / ".out"), read_file(path() / ".err")};
   }
 };
 

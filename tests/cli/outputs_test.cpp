@@ -24,7 +24,7 @@ std::map<fs::path, std::string> files_in(const fs::path& folder) {
 TEST_CASE("an output that would lose a file is refused before the work starts") {
   const Shell shell;
   REQUIRE(shell.refcnn("convert model.pth net.json --graph model.json").status == 0);
-  fs::create_symlink("model.pth", shell / "link.pth");
+  REQUIRE(shell.script("ln -s model.pth link.pth").status == 0);
   fs::permissions(shell.write("golden.npy", "precious"), fs::perms::owner_read);
   shell.write("pictures/broken.png", "no picture");
   const auto before = files_in(shell.path());
@@ -53,7 +53,7 @@ TEST_CASE("an output that would lose a file is refused before the work starts") 
   CHECK((files_in(shell.path()) == before));
 }
 
-TEST_CASE("what lies behind /dev/stdout is added to") {
+TEST_CASE("what lies behind /dev/stdout is added to" * doctest::skip(kWindows)) {
   const Shell shell;
   shell.write("log.txt", "earlier\n");
   REQUIRE(shell.refcnn("convert model.pth /dev/stdout --to text --only fc.bias >>log.txt").status ==
@@ -77,7 +77,7 @@ TEST_CASE("a set of files is replaced together or not at all") {
   CHECK((files_in(shell / "c") == before));
 }
 
-TEST_CASE("a command that is interrupted leaves no temporary file") {
+TEST_CASE("a command that is interrupted leaves no temporary file" * doctest::skip(kWindows)) {
   const Shell shell;
   // It has begun the trace's file when it comes to wait for a reader of the pipe.
   const Finished done = shell.script(
@@ -101,7 +101,25 @@ TEST_CASE("the flags that convert prints give the names back through a shell") {
   for (const NamedTensor& entry : weights) CHECK(back.find(entry.name) != nullptr);
 }
 
-TEST_CASE("a picture whose name is not UTF-8 runs like any other") {
+TEST_CASE("paths may be in any script") {
+  const Shell shell;
+  const std::string folder = "Обувь 靴 👟/", name = folder + "τσάντα-حقيبة";
+  REQUIRE(shell.script("mkdir '" + folder + "' && cp pictures/bag.png '" + name + ".png'").status ==
+          0);
+  const std::string model = " '" + name + ".json' ", picture = " '" + name + ".png' ";
+  REQUIRE(shell.refcnn("convert model.pth --graph model.json" + model).status == 0);
+  const Finished done = shell.refcnn("run" + model + "'" + folder + "' --csv --top 1");
+  CHECK(contains(done.out, "τσάντα-حقيبة.png,"));
+  CHECK(contains(done.out, "Bag"));
+  const std::string trace = " '" + name + ".npz' ";
+  REQUIRE(shell.refcnn("run" + model + picture + "--trace" + trace).status == 0);
+  CHECK(shell.refcnn("verify" + model + trace + "--input" + picture).status == 0);
+  CHECK(shell.script("test -s" + trace).status == 0);
+  CHECK(contains(shell.refcnn("run" + model + picture + "-o" + picture).err, "is in use"));
+  CHECK(contains(shell.refcnn("run" + model + "缺.png").err, "缺.png: cannot be opened"));
+}
+
+TEST_CASE("a picture whose name is not UTF-8 runs like any other" * doctest::skip(kWindows)) {
   const Shell shell;
   fs::copy(shell / "pictures/bag.png", shell / "pictures/caf\xe9.png");
   REQUIRE(shell.script(kRun + "pictures --json -o scores.npz").status == 0);

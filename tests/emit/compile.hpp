@@ -1,8 +1,6 @@
 // Emitting a graph into a folder, and running commands there.
 #pragma once
 
-#include <cstdlib>
-
 #include "emit/emit.hpp"
 #include "reference/reference.hpp"
 #include "support/support.hpp"
@@ -22,8 +20,7 @@ inline EmittedC write(const TemporaryFolder& folder, const Graph& graph, EmitOpt
 
 /// What the command printed, with "[failed]" after it if it did.
 inline std::string output_of(const TemporaryFolder& folder, const std::string& command) {
-  const std::string line = "cd '" + folder.path().string() + "' && (" + command + ") >log 2>&1";
-  const bool failed = std::system(line.c_str()) != 0;
+  const bool failed = run_shell(folder.path(), "(" + command + ") >log 2>&1") != 0;
   return read_file(folder / "log") + (failed ? "[failed]" : "");
 }
 

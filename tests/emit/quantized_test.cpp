@@ -115,7 +115,7 @@ void check_both_forms(const Graph& graph) {
   const std::string compile =
       kCompile + (kSanitized ? "-fsanitize=address,undefined -fno-sanitize-recover=all " : "");
   const std::string as_dsp =
-      "-D__ARM_FEATURE_SIMD32 -I'" + source_path("tests/emit/acle").string() + "' ";
+      "-D__ARM_FEATURE_SIMD32 -I" + for_shell(source_path("tests/emit/acle")) + " ";
   const std::string rest = "net.c test_net.o -lm -o test && ./test";
   CHECK(output_of(folder, compile + "-c test_net.c && " + compile + rest + " && " + compile +
                               as_dsp + rest) == "net: passed\nnet: passed\n");

@@ -92,6 +92,35 @@ TEST_CASE("a caller's buffer may be in any order, with gaps between rows") {
   CHECK_ERROR(frame_image({pixels, 2, 1, PixelFormat::kRgb, 5}, {}, 3), "row stride");
 }
 
+TEST_CASE("NV12 and YUYV frames get OpenCV's colours") {
+  const Checkpoint expected = load_checkpoint(test::fixture("images/expected.npz"));
+  const ImageView nv12{expected.at("nv12").values<std::uint8_t>().data(), 38, 4,
+                       PixelFormat::kNv12};
+  const ImageView yuyv{expected.at("yuyv").values<std::uint8_t>().data(), 38, 4,
+                       PixelFormat::kYuyv};
+  check_like_pillow(copy_image(nv12), "nv12.rgb");
+  check_like_pillow(copy_image(yuyv), "yuyv.rgb");
+  // The top left of the frame, whose planes then have gaps.
+  const ImageView corner{nv12.pixels, 2, 2, nv12.format, 38, nv12.pixels + 4 * 38};
+  const Image whole = copy_image(nv12);
+  CHECK(copy_image(corner).pixels ==
+        copy_image({whole.pixels.data(), 2, 2, whole.format, 38 * 3}).pixels);
+  CHECK_ERROR(copy_image({nv12.pixels, 38, 3, nv12.format}), "even height and width");
+  CHECK_ERROR(copy_image({yuyv.pixels, 37, 3, yuyv.format}), "even width");
+}
+
+TEST_CASE("four channels keep alpha last, and are resized as in Pillow") {
+  CHECK(picture("alpha.png").format == PixelFormat::kRgb);
+  const Image rgba = load_image(test::fixture("images/alpha.png"), {.alpha = true});
+  check_like_pillow(rgba, "alpha.png");
+  check_like_pillow(frame_image(rgba.view(), {.resize = {7, 9}}, 4), "alpha.7x9");
+  const Image gray{{9}, 1, 1, PixelFormat::kGray};
+  CHECK(frame_image(gray.view(), {.resize = {1, 2}, .letterbox = true, .fill = 7}, 4).pixels ==
+        std::vector<std::uint8_t>{9, 9, 9, 255, 7, 7, 7, 255});
+  CHECK(normalize_image({{1, 2, 3, 4}, 1, 1, PixelFormat::kRgba}, {.bgr = true, .scale = 1})
+            .to_vector<int>() == std::vector{3, 2, 1, 4});
+}
+
 TEST_CASE("means and deviations are in the model's channel order") {
   const Image pixel{{10, 20, 30}, 1, 1};
   ImageSettings settings{.bgr = true, .scale = 2, .mean = {4, 2, 0}, .std = {2}};

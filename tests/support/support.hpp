@@ -21,6 +21,13 @@ constexpr bool kSanitized = false;
 #endif
 constexpr unsigned seeds(unsigned count) { return kSanitized ? count / 4 : count; }
 
+/// For the tests of links, signals and devices, which Windows lacks or has in other forms.
+#ifdef _WIN32
+constexpr bool kWindows = true;
+#else
+constexpr bool kWindows = false;
+#endif
+
 /// A path relative to the root of the source tree.
 std::filesystem::path source_path(std::string_view relative);
 
@@ -44,6 +51,11 @@ class TemporaryFolder {
 };
 
 std::string read_file(const std::filesystem::path& path);
+
+/// Runs a POSIX shell's commands in a folder, and gives their exit status.
+int run_shell(const std::filesystem::path& folder, const std::string& commands);
+/// The path as a quoted word of that shell.
+std::string for_shell(const std::filesystem::path& path);
 
 /// Uniform float32 values, the same for a seed on every platform.
 Tensor random_tensor(const Shape& shape, unsigned seed, float low = -1, float high = 1);

@@ -1,0 +1,12 @@
+# Installs the licence of each dependency that this build holds or links.
+function(refcnn_install_licenses)
+  set(names eigen fast_float flatbuffers fmt highway json protozero stb zlib ${picture_formats})
+  if(REFCNN_CLI)
+    list(APPEND names cli11)
+  endif()
+  if(REFCNN_PYTHON)
+    list(APPEND names nanobind robin_map)
+  endif()
+  list(TRANSFORM names REPLACE ".+" "${PROJECT_SOURCE_DIR}/licenses/\\0.txt")
+  install(FILES ${names} ${ARGN})
+endfunction()
