@@ -39,8 +39,6 @@ class TiffFile {
   TiffFile& operator=(const TiffFile&) = delete;
 
   TIFF* get() const { return tiff_.get(); }
-  /// Whether the file does not say what its extra samples are. libtiff calls them unspecified.
-  bool omits_extras() const { return omits_extras_; }
 
   template <class T>
   T tag(std::uint32_t name, T otherwise = 0) const {
@@ -91,7 +89,6 @@ class TiffFile {
   static int on_warning(TIFF*, void* self, const char*, const char* format, va_list arguments) {
     Message text{};
     std::vsnprintf(text.data(), text.size(), format, arguments);
-    of(self).omits_extras_ |= std::strstr(text.data(), "Defining non-color channels") != nullptr;
     for (const char* sign : {"remature", "length mismatch", "bad Huffman", "instead of RST"}) {
       if (std::strstr(text.data(), sign) != nullptr) of(self).complaint_ = text;
     }
@@ -103,7 +100,6 @@ class TiffFile {
   std::string_view content_;
   toff_t position_ = 0;
   Message complaint_{};
-  bool omits_extras_ = false;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
 };
 
@@ -157,9 +153,10 @@ TiffCoding tiff_coding(const TiffFile& file) {
   const std::uint16_t* extras = nullptr;
   TIFFGetField(file.get(), TIFFTAG_EXTRASAMPLES, &count, &extras);
   if (coding.samples > coding.colours && count > 0) {
-    coding.has_alpha = extras[0] != EXTRASAMPLE_UNSPECIFIED ||
-                       (file.omits_extras() && coding.photometric == PHOTOMETRIC_RGB);
+    coding.has_alpha = extras[0] != EXTRASAMPLE_UNSPECIFIED;
     coding.is_premultiplied = extras[0] == EXTRASAMPLE_ASSOCALPHA;
+  } else {
+    coding.has_alpha = coding.photometric == PHOTOMETRIC_RGB && coding.samples == 4;
   }
   // Bands that are no alpha would be dropped without a word.
   if (coding.colours == 1 && coding.samples > (coding.has_alpha ? 2 : 1)) {
