@@ -46,11 +46,11 @@ if(REFCNN_TOOLS)
 else()
   set(tools "")
   set(tool_tasks batch_norm_folding c_source calibration_set convert port_tensors quantize
-                 trace_files verify)
-  set(tool_calls convert quantize verify)
+                 trace_files verify evaluation/[^/]*)
+  set(tool_calls convert evaluate quantize verify)
 endif()
 refcnn_component(tasks tasks SEES api ${tools} WITHOUT ${tool_tasks}
-                 PRIVATE FastFloat::fast_float nlohmann_json::nlohmann_json)
+                 PRIVATE FastFloat::fast_float nlohmann_json::nlohmann_json Threads::Threads)
 refcnn_component(c_interface c_interface SEES loaders WITHOUT ${tool_calls})
 refcnn_library()
 

@@ -5,6 +5,7 @@
 #include "api/picture_input.hpp"
 #include "api/values.hpp"
 #include "core/fail.hpp"
+#include "models/nearest_size.hpp"
 
 namespace refcnn {
 namespace {
@@ -50,8 +51,9 @@ std::shared_ptr<SizedModel> Model::State::sized(std::vector<Shape> shapes) {
   if (found != sizes_.end()) {
     sizes_.splice(sizes_.begin(), sizes_, found);
   } else {
-    sizes_.emplace_front(shapes, std::make_shared<SizedModel>(build_graph(network, shapes), options,
-                                                              packed_weights_));
+    sizes_.emplace_front(
+        shapes, std::make_shared<SizedModel>(graph_or_nearest_size(network, shapes), options,
+                                             packed_weights_));
     if (sizes_.size() > kCachedSizes) sizes_.pop_back();
   }
   return sizes_.front().second;

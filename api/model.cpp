@@ -33,6 +33,15 @@ Model::Model(const Bytes& content, const ModelOptions& options) {
 
 Model::State& state_of(const Model& model) { return *model.state_; }
 
+Model on_one_thread(const Model& model) {
+  if (model.options().threads == 1) return model;
+  ModelOptions options = model.options();
+  options.threads = 1;
+  return Model(std::make_shared<Model::State>(model.state_->network, std::move(options)));
+}
+
+const TaskSettings& Model::task() const { return state_->network.task; }
+
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 
 std::vector<TensorInfo> Model::outputs(const std::vector<Shape>& input_shapes) const {

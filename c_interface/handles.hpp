@@ -16,6 +16,8 @@ struct refcnn_checkpoint {
 
 namespace refcnn::c {
 
+ImageView pixels_of(const refcnn_image& image);
+
 /// A model's inputs or outputs, in both languages' forms.
 struct TensorList {
   TensorList(std::string_view what, std::vector<TensorInfo> list);

@@ -19,13 +19,6 @@ const T* item_at(const std::vector<T>& items, size_t index) {
   return index < items.size() ? &items[index] : nullptr;
 }
 
-ImageView pixels_of(const refcnn_image& image) {
-  static_assert(REFCNN_YUYV == static_cast<int>(PixelFormat::kYuyv));
-  return {image.pixels,     image.width,
-          image.height,     static_cast<PixelFormat>(image.format),
-          image.row_stride, image.format == REFCNN_NV12 ? image.chroma : nullptr};
-}
-
 void prepare_into(const refcnn_model& model, size_t index, const ImageView& image,
                   const refcnn_array& array) {
   const std::vector<TensorInfo>& inputs = model.inputs.tensors;
@@ -60,6 +53,13 @@ void run_arrays(const refcnn_model& model, std::span<const refcnn_array> inputs,
 }
 
 }  // namespace
+
+ImageView c::pixels_of(const refcnn_image& image) {
+  static_assert(REFCNN_YUYV == static_cast<int>(PixelFormat::kYuyv));
+  return {image.pixels,     image.width,
+          image.height,     static_cast<PixelFormat>(image.format),
+          image.row_stride, image.format == REFCNN_NV12 ? image.chroma : nullptr};
+}
 
 TensorList::TensorList(std::string_view what, std::vector<TensorInfo> list)
     : kind(what), tensors(std::move(list)) {

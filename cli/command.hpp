@@ -55,6 +55,7 @@ Options parsed(const TextOptions& flags) {
 }
 
 Command run_command();
+Command eval_command();
 Command verify_command();
 Command inspect_command();
 Command convert_command();

@@ -81,8 +81,8 @@ std::string with_separators(std::int64_t number) {
 Progress::Progress(std::size_t total, std::string label)
     : label_(std::move(label)), total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {}
 
-void Progress::advance() {
-  ++done_;
+void Progress::advance_to(std::size_t done) {
+  done_ = done;
   const auto now = std::chrono::steady_clock::now();
   if (!enabled_ || (shown_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
   constexpr std::size_t kWidth = 30;

@@ -38,7 +38,8 @@ class Progress {
  public:
   explicit Progress(std::size_t total, std::string label = {});
   ~Progress() { clear(); }
-  void advance();
+  void advance() { advance_to(done_ + 1); }
+  void advance_to(std::size_t done);
   /// Call before printing anything else.
   void clear();
 

@@ -45,6 +45,8 @@ Command convert_command() {
       {"--fold", on, "", "Fold each batch norm into the layer before it"},
       {"--only", repeated, "GLOB", "Keep the tensors whose names match; may be repeated"}};
   flags->declare_labels(arguments);
+  flags->declare_layers(arguments);
+  flags->declare_task(arguments);
   flags->declare_model(arguments);
   flags->declare_picture(arguments);
   return {"convert",

@@ -47,9 +47,9 @@ void declare(CLI::App& app, const Argument& argument) {
 }
 
 int dispatch(int argc, char** argv) {
-  const std::vector<Command> commands = {run_command(),     verify_command(),   inspect_command(),
-                                         convert_command(), quantize_command(), emit_c_command(),
-                                         bench_command()};
+  const std::vector<Command> commands = {run_command(),     eval_command(),    verify_command(),
+                                         inspect_command(), convert_command(), quantize_command(),
+                                         emit_c_command(),  bench_command()};
   CLI::App app("Runs small CNNs straight from their checkpoints, and verifies ports of them.",
                "refcnn");
   app.set_version_flag("--version", "refcnn " REFCNN_VERSION);

@@ -71,12 +71,34 @@ void ModelFlags::declare_labels(std::vector<Argument>& arguments) {
                        "Class names, one to a line or as JSON; or the word imagenet"});
 }
 
+void ModelFlags::declare_layers(std::vector<Argument>& arguments) {
+  arguments.push_back({"--layer", Passed{&flags_, Passed::kRepeated}, "NAME",
+                       "An output or any layer, in place of the outputs; may be repeated"});
+}
+
+void ModelFlags::declare_task(std::vector<Argument>& arguments) {
+  const Passed value{&flags_}, on{&flags_, Passed::kSwitch};
+  add_group(arguments, "Boxes and masks (these override the model's own task)",
+            {{"--detect",
+              value,
+              "",
+              "How the model gives its boxes",
+              {"yolov8", "yolov5", "ssd", "none"}},
+             {"--confidence", value, "P", "The score that a box must beat; 0.25 by default"},
+             {"--iou", value, "P", "The most that boxes of one class may overlap; 0.45 by default"},
+             {"--segment", on, "", "Give each pixel's best class"}});
+}
+
 Model ModelFlags::open(const std::string& path) const {
   const Model model(path, options());
-  for (const std::string& text : model.notes()) {
-    if (std::ranges::count(model.picture_notes(), text) == 0) note(text);
-  }
+  note_how_it_was_opened(model);
   return model;
+}
+
+void note_how_it_was_opened(const Model& model, const std::string& prefix) {
+  for (const std::string& text : model.notes()) {
+    if (std::ranges::count(model.picture_notes(), text) == 0) note(prefix + text);
+  }
 }
 
 void require_outputs(const Paths& outputs, Paths read) {

@@ -16,15 +16,20 @@ class ModelFlags {
   void declare_threads(std::vector<Argument>& arguments);
   void declare_picture(std::vector<Argument>& arguments);
   void declare_labels(std::vector<Argument>& arguments);
+  void declare_layers(std::vector<Argument>& arguments);
+  void declare_task(std::vector<Argument>& arguments);
 
   ModelOptions options() const { return parsed<ModelOptions>(flags_); }
 
-  /// Prints the model's notes too, but for those that only matter to a picture.
+  /// Prints the model's notes too.
   Model open(const std::string& path) const;
 
  private:
   TextOptions flags_;
 };
+
+/// Prints the model's notes, but for those that only matter to a picture.
+void note_how_it_was_opened(const Model& model, const std::string& prefix = {});
 
 /// Throws unless each output can be written without losing another, one of `read`, or what the
 /// command prints.

@@ -75,6 +75,8 @@ Command quantize_command() {
       {"--keep-float", repeated, "GLOB", "Leave the layers that match in float; may be repeated"},
       {"--json", &flags->json, "", "Print JSON"}};
   flags->declare_labels(arguments);
+  flags->declare_layers(arguments);
+  flags->declare_task(arguments);
   flags->declare_model(arguments);
   flags->declare_threads(arguments);
   flags->declare_picture(arguments);

@@ -43,7 +43,7 @@ class Runs {
     progress.clear();
 
     if (flags_.json) print(results_json(results_));
-    if (flags_.csv) print(results_csv(results_));
+    if (flags_.csv) print(results_csv(results_, model_.task()));
     const auto has_failed = [](const Result& result) { return !result.error.empty(); };
     const auto failures = std::ranges::count_if(results_, has_failed);
     if (failures < std::ssize(results_)) write_outputs();
@@ -108,13 +108,14 @@ class Runs {
     const std::string name = path_text(files[0]);
     bool blames_input = true;
     try {
-      const std::vector<Tensor> inputs = inputs_of(files, progress);
+      const std::vector<InputData> data = read_data(files, progress);
+      const std::vector<Tensor> inputs = fitted(name, data);
       blames_input =
           !std::ranges::equal(inputs, model_.inputs(), {}, &Tensor::shape, &TensorInfo::shape);
       const std::vector<Tensor> outputs =
           flags_.trace.empty() ? model_.run(inputs) : model_.trace(inputs, layers_);
       blames_input = false;
-      return result_of(name, outputs);
+      return model_.task().kind ? places_in(name, data[0], outputs) : result_of(name, outputs);
     } catch (const Error& error) {
       if (!blames_input || (jobs_.size() == 1 && results_.empty())) throw;
       progress.clear();
@@ -125,9 +126,9 @@ class Runs {
     }
   }
 
-  std::vector<Tensor> inputs_of(const Paths& files, Progress& progress) {
+  std::vector<InputData> read_data(const Paths& files, Progress& progress) {
     const size_t shown = input_notes_.size();
-    const std::vector<InputData> data = load_inputs(model_, files, &input_notes_);
+    std::vector<InputData> data = load_inputs(model_, files, &input_notes_);
     for (size_t i = shown; i < input_notes_.size(); ++i) {
       progress.clear();
       note(input_notes_[i]);
@@ -139,7 +140,11 @@ class Runs {
       progress.clear();
       for (const std::string& text : model_.picture_notes()) note(text);
     }
-    return in_file(path_text(files[0]), [&] {
+    return data;
+  }
+
+  std::vector<Tensor> fitted(const std::string& name, const std::vector<InputData>& data) const {
+    return in_file(name, [&] {
       std::vector<Tensor> inputs = fit_inputs(model_, data);
       std::vector<Shape> shapes(inputs.size());
       std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
@@ -162,13 +167,40 @@ class Runs {
                          output.name));
       }
     }
+    keep_outputs(result, outputs);
+    return result;
+  }
+
+  /// Boxes or a mask.
+  Result places_in(const std::string& name, const InputData& input,
+                   const std::vector<Tensor>& outputs) {
+    const Image* picture = std::get_if<Image>(&input);
+    const bool draws = extension_ == ".png";
+    if (draws && picture == nullptr)
+      fail("{} is a tensor, and results are drawn on a picture", name);
+    Result result{name, summarize(model_, outputs)};
+    const Framing framing = framing_of(model_, input);
+    if (model_.task().detects()) {
+      result.detections = detections_in(model_, outputs, framing);
+      if (draws) drawing_ = drawn(picture->view(), *result.detections);
+      keep_outputs(result, outputs);
+      return result;
+    }
+    const Segmentation found = segmentation_in(model_, outputs, framing);
+    result.regions = found.regions;
+    if (draws) drawing_ = drawn(picture->view(), found);
+    if (writes_tensors())
+      tensors_.add(jobs_.size() == 1 ? "classes" : printable(name), found.classes);
+    return result;
+  }
+
+  void keep_outputs(const Result& result, const std::vector<Tensor>& outputs) {
     for (size_t i = 0; writes_tensors() && i < outputs.size(); ++i) {
       const std::string& output = result.outputs[i].name;
       // The keys of a tensor file must be UTF-8, which a file's name need not be.
-      const std::string key = printable(name) + (outputs.size() > 1 ? ":" + output : "");
+      const std::string key = printable(result.input) + (outputs.size() > 1 ? ":" + output : "");
       tensors_.add(jobs_.size() == 1 ? output : key, outputs[i]);
     }
-    return result;
   }
 
   void write_outputs() const {
@@ -176,7 +208,10 @@ class Runs {
     if (!flags_.trace.empty()) write_checkpoint(files.add(flags_.trace), layers_);
     if (writes_table()) {
       files.add(flags_.output)
-          .write(extension_ == ".csv" ? results_csv(results_) : results_json(results_));
+          .write(extension_ == ".csv" ? results_csv(results_, model_.task())
+                                      : results_json(results_));
+    } else if (drawing_) {
+      files.add(flags_.output).write(encode_png(*drawing_));
     } else if (extension_ == ".png") {
       const OutputPicture picture = output_picture(model_, tensors_.begin()->tensor);
       for (const std::string& text : picture.notes) note(text);
@@ -194,6 +229,7 @@ class Runs {
   std::vector<Paths> jobs_;
   std::vector<Result> results_;
   Checkpoint tensors_, layers_;
+  std::optional<Image> drawing_;
   /// The outputs that a table cannot hold.
   std::set<std::string> left_out_;
   std::vector<std::string> input_notes_;
@@ -211,15 +247,17 @@ ExitStatus run(const RunFlags& flags) {
 Command run_command() {
   const auto flags = std::make_shared<RunFlags>();
   std::vector<Argument> arguments = {
-      {"MODEL", &flags->model, "", "A .pt2, ONNX file, description, checkpoint or timm folder"},
+      {"MODEL", &flags->model, "", "A .pt2, ONNX file, description, checkpoint or hub folder"},
       {"INPUT", &flags->inputs, "", "Pictures, tensor files, or folders of either"},
       {"-o,--output", &flags->output, "OUT",
-       "The outputs as a tensor file or a .png, or the best classes as .csv or .json"},
+       "The outputs as a tensor file, the results as .csv or .json, or a picture of them as .png"},
       {"--trace", &flags->trace, "OUT", "Every layer's output, as a tensor file"},
       {"--top", &flags->top, "K", "How many classes to show; 5 by default"},
       {"--json", &flags->json, "", "Print JSON"},
       {"--csv", &flags->csv, "", "Print CSV"}};
   flags->declare_labels(arguments);
+  flags->declare_layers(arguments);
+  flags->declare_task(arguments);
   flags->declare_model(arguments);
   flags->declare_running(arguments);
   flags->declare_picture(arguments);
@@ -227,6 +265,7 @@ Command run_command() {
           "Run a model on pictures or tensors",
           {"refcnn run resnet18.a1_in1k/ cat.png --top 5",
            "refcnn run model.pth photos/ --graph model.json -o scores.csv",
+           "refcnn run yolov8n.onnx street.jpg --detect yolov8 --letterbox -o boxes.png",
            "refcnn run net.pt2 input.npy -o outputs.npz --trace layers.npz"},
           arguments,
           [flags] { return run(*flags); }};

@@ -30,6 +30,8 @@ Network described(Description description, Checkpoint checkpoint, const ModelFil
   Network network{.source = "description",
                   .inputs = description.inputs,
                   .labels = description.labels,
+                  .task = description.task,
+                  .features = description.features,
                   .checkpoint = std::move(checkpoint)};
   network.build = [shared = std::make_shared<const Description>(std::move(description)),
                    limits = file.options.load.limits](const std::vector<Shape>& shapes) {

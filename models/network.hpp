@@ -30,6 +30,9 @@ struct Network {
   std::string source;
   std::vector<NetworkInput> inputs;
   std::vector<std::string> labels;
+  TaskSettings task;
+  /// The outputs that are no scores of classes, however much they look like some.
+  std::vector<std::string> features;
   /// What was recognised and assumed, one sentence each.
   std::vector<std::string> notes;
   /// Everything in the file, under the keys that it was saved with. Weight::key points here.

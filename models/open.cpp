@@ -10,10 +10,12 @@
 #include "loaders/pt2.hpp"
 #include "loaders/safetensors.hpp"
 #include "loaders/tflite.hpp"
+#include "models/chosen_layers.hpp"
 #include "models/keras/import.hpp"
 #include "models/model_file.hpp"
 #include "models/onnx/import.hpp"
 #include "models/pt2/import.hpp"
+#include "models/task.hpp"
 #include "models/tflite/import.hpp"
 
 namespace refcnn {
@@ -159,7 +161,10 @@ Network open_model_file(ModelFile file) {
   }
   if (file.options.rounding)
     network = with_chosen_rounding(std::move(network), *file.options.rounding);
-  return with_options(std::move(network), importer, file.options);
+  network = with_options(std::move(network), importer, file.options);
+  if (!file.options.layers.empty())
+    network = with_chosen_layers(std::move(network), file.options.layers);
+  return with_task(std::move(network), file.options.task);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@
 #include "core/options.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
+#include "refcnn/detect.hpp"
+#include "refcnn/evaluate.hpp"
 #include "refcnn/options.hpp"
 #include "refcnn/outputs.hpp"
 #include "refcnn/verify.hpp"
@@ -293,6 +295,66 @@ void bind_model(nb::module_& module) {
           WithoutGil());
 }
 
+/// For work that may take minutes, so that Ctrl-C reaches it.
+void check_signals() {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::tuple corners_of(const Box& box) {
+  return nb::make_tuple(box.left, box.top, box.right, box.bottom);
+}
+
+Tensor pixel_tensor(Image image) {
+  return {{image.height, image.width, 3}, std::move(image.pixels)};
+}
+
+void bind_detect(nb::module_& module) {
+  nb::class_<Detection>(module, "Detection").def("fields", [](const Detection& self) {
+    return nb::make_tuple(self.index, as_utf8(self.label), self.score, corners_of(self.box));
+  });
+  nb::class_<Region>(module, "Region").def("fields", [](const Region& self) {
+    return nb::make_tuple(self.index, as_utf8(self.label), self.pixels, self.share,
+                          corners_of(self.box));
+  });
+  nb::class_<Segmentation>(module, "Segmentation")
+      .def_ro("classes", &Segmentation::classes)
+      .def_ro("mask", &Segmentation::mask)
+      .def_ro("regions", &Segmentation::regions);
+  module.def(
+      "detect", [](const Model& model, const ImageView& view) { return detect(model, view); },
+      WithoutGil());
+  module.def(
+      "segment", [](const Model& model, const ImageView& view) { return segment(model, view); },
+      WithoutGil());
+  module.def(
+      "draw",
+      [](const Model& model, const ImageView& view) {
+        return pixel_tensor(model.task().segments() ? drawn(view, segment(model, view))
+                                                    : drawn(view, detect(model, view)));
+      },
+      WithoutGil());
+}
+
+void bind_evaluate(nb::module_& module) {
+  nb::class_<Evaluation>(module, "Evaluation")
+      .def_prop_ro("notes", [](const Evaluation& self) { return for_python(self.notes); })
+      .def("text", &evaluation_text)
+      .def("json", &evaluation_json)
+      .def("html", &evaluation_html);
+  using Data = std::variant<Path, Tensor>;
+  module.def(
+      "evaluate",
+      [](const Model& model, const Data& samples, const std::optional<Data>& truth,
+         const Model* against) {
+        EvaluateOptions options{.progress = [](size_t, size_t) { check_signals(); }};
+        if (against != nullptr) options.against = *against;
+        return respelled(evaluate(model, {samples, truth.value_or(Path())}, options),
+                         FrontEnd::kPython);
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), WithoutGil());
+}
+
 void bind_quantize(nb::module_& module) {
   nb::class_<SignalToNoise>(module, "SignalToNoise")
       .def_ro("name", &SignalToNoise::name)
@@ -311,11 +373,7 @@ void bind_quantize(nb::module_& module) {
       [](const Model& model, const std::vector<CalibrationData>& data, const Path& output,
          const Keywords& keywords) {
         auto options = options_of<QuantizeOptions>(keywords);
-        // Calibration may take minutes, so Ctrl-C must reach it.
-        options.progress = [](std::string_view, size_t, size_t) {
-          const nb::gil_scoped_acquire held;
-          if (PyErr_CheckSignals() != 0) throw nb::python_error();
-        };
+        options.progress = [](std::string_view, size_t, size_t) { check_signals(); };
         return quantize(model, data, output, options);
       },
       WithoutGil());
@@ -372,6 +430,8 @@ NB_MODULE(_native, module) {
   refcnn::bind_results(module);
   refcnn::bind_model(module);
   refcnn::bind_files(module);
+  refcnn::bind_detect(module);
+  refcnn::bind_evaluate(module);
   refcnn::bind_quantize(module);
   refcnn::bind_verify(module);
 }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "api/loaded_model.hpp"
+#include "api/picture_input.hpp"
 #include "core/fail.hpp"
 #include "core/shape.hpp"
 #include "loaders/file.hpp"
@@ -101,6 +103,15 @@ void CalibrationSet::add(Source source) {
     if (data.size() != model_.inputs().size()) {
       fail("the model has {} inputs, but {} were given", model_.inputs().size(), data.size());
     }
+    if (const auto* tensor = std::get_if<Tensor>(&data[0]);
+        tensor != nullptr && tensor->dtype() == DType::kUInt8) {
+      const NetworkInput& input = state_of(model_).network.inputs[0];
+      const ImageSettings& image = input.image;
+      const bool takes_levels =
+          image.scale == 1.0 && image.mean.empty() && image.std.empty() && !image.mean_image;
+      has_bytes_for_scaled_input_ |=
+          input.element.is_real() && !lacks_picture_settings(input) && !takes_levels;
+    }
     const size_t count = sample_count(data[0], 0);
     for (size_t i = 1; i < data.size(); ++i) {
       if (sample_count(data[i], i) == count) continue;
@@ -176,6 +187,11 @@ size_t CalibrationSet::sample_count(const InputData& data, size_t input) const {
   return tensor->size() / element_count(shape);
 }
 
+size_t CalibrationSet::batch() const {
+  const Shape& usual = model_.inputs()[0].shape;
+  return takes_single_samples_ || usual.empty() ? 1 : std::max<int64_t>(usual[0], 1);
+}
+
 std::vector<Tensor> CalibrationSet::read(size_t index) {
   const auto source = std::ranges::upper_bound(sources_, index, {}, &Source::first_sample) - 1;
   const size_t within_source = index - source->first_sample;
@@ -199,7 +215,7 @@ std::vector<Tensor> CalibrationSet::read(size_t index) {
       tensors[i] = tensors[i].cast(DType::kFloat32);
       if (!std::ranges::all_of(tensors[i].values<float>(),
                                [](float x) { return std::isfinite(x); })) {
-        fail("sample {} holds NaN or infinity, which no range can hold", within_source);
+        fail("sample {} holds NaN or infinity", within_source);
       }
     }
     try {

@@ -11,9 +11,13 @@ class CalibrationSet {
   CalibrationSet(const Model& model, const std::vector<CalibrationData>& data);
 
   std::size_t size() const { return size_; }
+  /// How many samples one read() gives, which is 1 unless the model needs more.
+  std::size_t batch() const;
   /// Ready for Model::run(). An error names the file.
   std::vector<Tensor> read(std::size_t index);
 
+  /// Whether a tensor holds 8-bit pixels that nothing will scale as the model's settings ask.
+  bool has_bytes_for_scaled_input() const { return has_bytes_for_scaled_input_; }
   std::vector<std::filesystem::path> files() const;
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -40,7 +44,7 @@ class CalibrationSet {
   std::optional<std::size_t> opened_source_;
   std::vector<Bytes> contents_;
   std::vector<InputData> opened_;
-  bool met_picture_ = false;
+  bool met_picture_ = false, has_bytes_for_scaled_input_ = false;
 };
 
 }  // namespace refcnn

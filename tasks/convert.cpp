@@ -48,7 +48,9 @@ AnyFile open_any(const fs::path& path, const ModelOptions& options) {
     return {network.checkpoint, std::move(network)};
   } catch (const Error& error) {
     const bool meant_as_model = !options.graph.empty() || !options.architecture.empty() ||
-                                !options.weights_key.empty() || is_description_file(path);
+                                !options.weights_key.empty() || !options.layers.empty() ||
+                                options.task.kind || options.task.confidence || options.task.iou ||
+                                is_description_file(path);
     if (meant_as_model) throw;
     const auto load = [&] {
       return piped ? load_checkpoint(*piped, options.load) : load_checkpoint(path, options.load);
@@ -152,6 +154,10 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
   if (model_options.rounding && !(is_header && file.network)) {
     fail("{} is stored in a quantized model's graph, but only tensors would be written",
          option::kRounding);
+  }
+  if (model_options.task.kind || !model_options.layers.empty()) {
+    fail(
+        "a task or a choice of layers is stored with the graph, but only tensors would be written");
   }
   require_writable({output}, log.files());
   Narrowing narrowing(options.dtype, format == "raw");

@@ -1,29 +1,17 @@
 // Finding the pictures in a folder as people really keep it.
+#include "tasks/folders.hpp"
+
 #include <algorithm>
 #include <deque>
 #include <set>
 
 #include "loaders/file.hpp"
 #include "loaders/pictures.hpp"
-#include "refcnn/inputs.hpp"
 
 namespace refcnn {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_named_like_a_picture(const fs::path& path) {
-  static const std::set<std::string> extensions = {".png",  ".jpg",  ".jpeg", ".bmp",
-                                                   ".gif",  ".ppm",  ".pgm",  ".tif",
-                                                   ".tiff", ".webp", ".heic", ".avif"};
-  return extensions.contains(extension_of(path));
-}
-
-bool is_named_like_a_tensor(const fs::path& path) {
-  static const std::set<std::string> extensions = {".npy", ".npz", ".bin", ".raw", ".csv",
-                                                   ".tsv", ".txt", ".pt",  ".pth", ".safetensors"};
-  return extensions.contains(extension_of(path));
-}
 
 /// Under another name, its first bytes are not enough: a video starts as a HEIC picture does.
 bool decodes_as_a_picture(const fs::path& path) {
@@ -39,7 +27,9 @@ bool decodes_as_a_picture(const fs::path& path) {
 
 class FolderWalk {
  public:
-  explicit FolderWalk(const fs::path& root) {
+  using Visit = std::function<void(const fs::path&, FileKind)>;
+
+  FolderWalk(const fs::path& root, const Visit& visit) : visit_(visit) {
     // A link to a folder above the root is a loop too.
     std::error_code error;
     for (fs::path above = fs::canonical(root, error); above.has_relative_path();) {
@@ -52,57 +42,85 @@ class FolderWalk {
       const fs::path real = fs::canonical(folder, error);
       if (error || entered_.insert(real).second) enter(folder);
     }
-    std::ranges::sort(found.files, {}, &fs::path::native);
+    std::ranges::sort(failures, {}, &Error::file);
   }
 
-  FoundPictures found;
-  /// These count as skipped.
-  std::vector<fs::path> tensor_files;
+  std::vector<Error> failures;
 
  private:
   void enter(const fs::path& folder) {
-    std::set<fs::path> paths;
+    std::set<fs::path> subfolders;
     std::error_code error;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
-      if (!path_text(entry->path().filename()).starts_with('.')) paths.insert(entry->path());
+      if (!path_text(entry->path().filename()).starts_with('.')) add(entry->path(), subfolders);
     }
-    if (error)
-      found.failures.emplace_back("cannot be listed: " + error.message(), path_text(folder));
-    for (const fs::path& path : paths) add(path);
+    if (error) failures.emplace_back("cannot be listed: " + error.message(), path_text(folder));
+    for (const fs::path& path : subfolders) {
+      // Links come last, so that a folder goes by its own name where it has one.
+      fs::is_symlink(path, error) ? waiting_.push_back(path) : waiting_.push_front(path);
+    }
   }
 
-  void add(const fs::path& path) {
+  void add(const fs::path& path, std::set<fs::path>& subfolders) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (fs::is_directory(status)) {
-      // Links come last, so that a folder goes by its own name where it has one.
-      fs::is_symlink(path, error) ? waiting_.push_back(path) : waiting_.push_front(path);
+      subfolders.insert(path);
     } else if (status.type() == fs::file_type::none && !is_named_like_a_picture(path)) {
-      found.failures.emplace_back("cannot be opened: " + error.message(), path_text(path));
-    } else if (!fs::is_other(status) &&
-               (is_named_like_a_picture(path) || decodes_as_a_picture(path))) {
-      found.files.push_back(path);
+      failures.emplace_back("cannot be opened: " + error.message(), path_text(path));
+    } else if (fs::is_other(status)) {
+      visit_(path, FileKind::kOther);
+    } else if (is_named_like_a_picture(path) || decodes_as_a_picture(path)) {
+      visit_(path, FileKind::kPicture);
     } else {
-      ++found.skipped;
-      if (!fs::is_other(status) && is_named_like_a_tensor(path)) tensor_files.push_back(path);
+      visit_(path, is_named_like_a_tensor(path) ? FileKind::kTensors : FileKind::kOther);
     }
   }
 
+  const Visit& visit_;
   std::deque<fs::path> waiting_;
   std::set<fs::path> entered_;
 };
 
+FoundPictures find_files(const fs::path& folder, bool or_tensors) {
+  FoundPictures found;
+  std::vector<fs::path> tensor_files;
+  found.failures = walk_folder(folder, [&](const fs::path& path, FileKind kind) {
+    if (kind == FileKind::kPicture) return found.files.push_back(path);
+    if (kind == FileKind::kTensors && or_tensors) tensor_files.push_back(path);
+    ++found.skipped;
+  });
+  if (found.files.empty()) {
+    found.skipped -= std::ssize(tensor_files);
+    found.files = std::move(tensor_files);
+  }
+  std::ranges::sort(found.files, {}, &fs::path::native);
+  return found;
+}
+
 }  // namespace
 
-FoundPictures find_pictures(const fs::path& folder) { return FolderWalk(folder).found; }
-
-FoundPictures find_inputs(const fs::path& folder) {
-  FolderWalk walk(folder);
-  if (!walk.found.files.empty()) return walk.found;
-  std::ranges::sort(walk.tensor_files, {}, &fs::path::native);
-  return {walk.tensor_files, walk.found.failures,
-          walk.found.skipped - std::ssize(walk.tensor_files)};
+bool is_named_like_a_picture(const fs::path& path) {
+  static const std::set<std::string> extensions = {".png",  ".jpg",  ".jpeg", ".bmp",
+                                                   ".gif",  ".ppm",  ".pgm",  ".tif",
+                                                   ".tiff", ".webp", ".heic", ".avif"};
+  return extensions.contains(extension_of(path));
 }
+
+bool is_named_like_a_tensor(const fs::path& path) {
+  static const std::set<std::string> extensions = {".npy", ".npz", ".bin", ".raw", ".csv",
+                                                   ".tsv", ".txt", ".pt",  ".pth", ".safetensors"};
+  return extensions.contains(extension_of(path));
+}
+
+std::vector<Error> walk_folder(const fs::path& folder,
+                               const std::function<void(const fs::path&, FileKind)>& visit) {
+  return FolderWalk(folder, visit).failures;
+}
+
+FoundPictures find_pictures(const fs::path& folder) { return find_files(folder, false); }
+
+FoundPictures find_inputs(const fs::path& folder) { return find_files(folder, true); }
 
 }  // namespace refcnn

@@ -8,6 +8,7 @@
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "loaders/file.hpp"
@@ -142,6 +143,25 @@ Setters picture_setters(ImageSettings& image) {
           {"std", [&](OptionValue text) { image.std = parse_numbers(text); }}};
 }
 
+Setters task_setters(TaskSettings& task) {
+  const auto set_kind = [&](Task kind) {
+    if (task.kind && task.segments() != (kind == Task::kSegment)) {
+      fail("give {} or {}, not both", option::kDetect, option::kSegment);
+    }
+    task.kind = kind;
+  };
+  const auto detect = [set_kind](OptionValue text) {
+    set_kind(parse_choice<Task>(text, {"none", "yolov8", "yolov5", "ssd"}));
+  };
+  const auto segment = [set_kind](OptionValue text) {
+    if (parse_switch(text)) set_kind(Task::kSegment);
+  };
+  return {{"detect", detect},
+          {"segment", segment},
+          {"confidence", [&](OptionValue text) { task.confidence = parse_number(text); }},
+          {"iou", [&](OptionValue text) { task.iou = parse_number(text); }}};
+}
+
 }  // namespace
 
 void set_option(LoadOptions& options, const TextOption& option) {
@@ -166,8 +186,10 @@ void set_option(ModelOptions& options, const TextOption& option) {
       {"threads", [&](OptionValue text) { options.threads = parse_count(text); }},
       {"isa", [&](OptionValue text) { options.isa = text; }},
       {"labels", [&](OptionValue text) { options.labels = load_labels(path_from_text(text)); }},
+      {"layer", [&](OptionValue text) { options.layers.push_back(text); }},
       {"no-exif", [&](OptionValue text) { options.image_load.exif = !parse_switch(text); }}};
-  for (const Setters& more : {load_setters(options.load), picture_setters(options.image)}) {
+  for (const Setters& more :
+       {load_setters(options.load), picture_setters(options.image), task_setters(options.task)}) {
     setters.insert(setters.end(), more.begin(), more.end());
   }
   const FileLog log;

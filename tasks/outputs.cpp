@@ -9,44 +9,13 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/strided.hpp"
-#include "tasks/score_kind.hpp"
+#include "tasks/classes.hpp"
 
 namespace refcnn {
 namespace {
 
-/// What float32's rounding may add to a probability or take from their sum.
-constexpr double kProbabilitySlack = 1e-4;
-
 Tensor real_values(const Tensor& output, const Node& node) {
   return dequantized(output, tensor_info(node.name, node.shape, node.element));
-}
-
-/// The number of classes, where the output is samples by classes and any other axes have size 1.
-int64_t class_count(const Shape& shape, const Node& node) {
-  const bool holds_scores = node.element.is_real() || node.element.quantization;
-  if (!holds_scores || shape.size() < 2) return 0;
-  const int64_t classes = shape[node.channel_axis.value_or(1)];
-  return classes > 1 && element_count(shape) == shape[0] * classes ? classes : 0;
-}
-
-std::vector<double> probabilities_of(std::span<const double> scores, ScoreKind kind) {
-  const auto [least, most] = std::ranges::minmax(scores);
-  const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
-  // This also knows a softmax that is spelled out in other layers.
-  const bool is_distribution = least >= 0 && std::abs(sum - 1) < kProbabilitySlack;
-  const bool already =
-      is_distribution || (kind == ScoreKind::kProbabilities && least > -kProbabilitySlack);
-  std::vector<double> shares(scores.begin(), scores.end());
-  if (already && most < 1 + kProbabilitySlack) return shares;
-  const bool logarithms = kind == ScoreKind::kLogProbabilities;
-  for (double& share : shares) {
-    if (!already) share = std::exp(logarithms ? share : share - most);
-  }
-  if (logarithms) return shares;
-  // A softmax; or probabilities that were added up, or scaled to percentages.
-  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-  for (double& share : shares) share /= total;
-  return shares;
 }
 
 std::vector<Guess> best_classes(std::span<const double> scores, ScoreKind kind,
@@ -89,7 +58,7 @@ std::vector<OutputSummary> summarize(const Model& model, const std::vector<Tenso
   }
   const std::vector<ScoreKind> kinds = score_kinds(graph);
   const std::vector<std::string>& labels = model.labels();
-  bool labels_fit = labels.empty();
+  bool labels_fit = labels.empty() || model.task().kind;
   std::vector<OutputSummary> summaries;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto& [name, id] = graph.outputs[i];
@@ -101,7 +70,7 @@ std::vector<OutputSummary> summarize(const Model& model, const std::vector<Tenso
     }
     const std::vector<double> values = real_values(outputs[i], node).to_vector<double>();
     OutputSummary summary = statistics_of(name, shape, values);
-    const int64_t classes = class_count(shape, node);
+    const int64_t classes = class_count(state_of(model).network, graph, i, shape);
     for (int64_t sample = 0; classes > 0 && sample < shape[0]; ++sample) {
       summary.top.push_back(best_classes(std::span(values).subspan(sample * classes, classes),
                                          kinds[id], labels, options.top));

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "refcnn/evaluate.hpp"
 #include "refcnn/report.hpp"
 
 namespace refcnn {
@@ -29,6 +30,13 @@ constexpr Spellings kSpellings[] = {
     {option::kStd, {"--std", "\"std\"", "std="}},
     {option::kThreads, {"--threads", "\"threads\"", "threads="}},
     {option::kTop, {"--top", "count", "top="}},
+    {option::kLayers, {"--layer", "\"layer\"", "layer="}},
+    {option::kDetect, {"--detect", "\"detect\"", "detect="}},
+    {option::kSegment, {"--segment", "\"segment\"", "segment="}},
+    {option::kConfidence, {"--confidence", "\"confidence\"", "confidence="}},
+    {option::kIou, {"--iou", "\"iou\"", "iou="}},
+    {option::kTruth, {"--truth", "\"truth\"", "truth="}},
+    {option::kLabels, {"--labels", "\"labels\"", "labels="}},
     {option::kMap, {"--map", "\"map\"", "map="}},
     {option::kPartial, {"--partial", "\"partial\"", "partial="}},
     {option::kConvertDType, {"--dtype", "\"dtype\"", "dtype="}},
@@ -64,6 +72,13 @@ Report respelled(Report report, FrontEnd front_end) {
     finding.message = respelled(std::move(finding.message), front_end);
   }
   return report;
+}
+
+Evaluation respelled(Evaluation evaluation, FrontEnd front_end) {
+  evaluation.notes = respelled(std::move(evaluation.notes), front_end);
+  for (Error& failure : evaluation.failures)
+    failure = Error(respelled(failure.cause(), front_end), failure.file());
+  return evaluation;
 }
 
 }  // namespace refcnn

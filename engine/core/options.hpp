@@ -26,6 +26,13 @@ constexpr std::string_view kThreads = "ModelOptions::threads";
 constexpr std::string_view kTop = "SummaryOptions::top";
 constexpr std::string_view kVerifyInputs = "VerifyOptions::inputs";
 constexpr std::string_view kRounding = "ModelOptions::rounding";
+constexpr std::string_view kLayers = "ModelOptions::layers";
+constexpr std::string_view kDetect = "a detector's TaskSettings::kind";
+constexpr std::string_view kSegment = "Task::kSegment";
+constexpr std::string_view kConfidence = "TaskSettings::confidence";
+constexpr std::string_view kIou = "TaskSettings::iou";
+constexpr std::string_view kTruth = "LabelledData::truth";
+constexpr std::string_view kLabels = "ModelOptions::labels";
 constexpr std::string_view kMap = "VerifyOptions::map";
 constexpr std::string_view kPartial = "VerifyOptions::partial";
 constexpr std::string_view kConvertDType = "ConvertOptions::dtype";
@@ -45,5 +52,7 @@ std::vector<std::string> respelled(std::vector<std::string> messages, FrontEnd f
 
 struct Report;
 Report respelled(Report report, FrontEnd front_end);
+struct Evaluation;
+Evaluation respelled(Evaluation evaluation, FrontEnd front_end);
 
 }  // namespace refcnn

@@ -112,9 +112,9 @@ Image resized(const ImageView& image, PixelFormat format, const ResizedAxis& row
 }
 
 /// torchvision rounds half a margin to even, and pads less before than after.
-int64_t crop_start(int64_t length, int64_t wanted) {
+int64_t crop_start(int64_t length, int64_t wanted, const ImageSettings& settings) {
   const int64_t margin = length - wanted;
-  return margin / 2 + (margin % 4 == 3 ? 1 : 0);
+  return margin / 2 + (margin % 4 == 3 && settings.crop_rounds_down != true ? 1 : 0);
 }
 
 void paste(const Image& image, int64_t top, int64_t left, Image& canvas) {
@@ -141,6 +141,7 @@ ImageSettings overridden(ImageSettings base, const ImageSettings& overrides) {
   if (overrides.resizer) base.resizer = overrides.resizer;
   if (overrides.letterbox) base.letterbox = overrides.letterbox;
   if (overrides.fill) base.fill = overrides.fill;
+  if (overrides.crop_rounds_down) base.crop_rounds_down = overrides.crop_rounds_down;
   return base;
 }
 
@@ -183,8 +184,8 @@ Image frame_image(const ImageView& image, const ImageSettings& settings, int64_t
     return letterboxed(image, format, settings, Placement::kOddPixelLast, limits);
   if (!settings.resize.empty()) size = resize_target(image, settings.resize, limits);
   const Size crop = settings.crop.empty() ? size : size_from(settings.crop, "a crop", limits);
-  const int64_t top = crop_start(size.height, crop.height);
-  const int64_t left = crop_start(size.width, crop.width);
+  const int64_t top = crop_start(size.height, crop.height, settings);
+  const int64_t left = crop_start(size.width, crop.width, settings);
   Image kept = resized(
       image, format,
       {image.height, size.height, std::max<int64_t>(top, 0), std::min(size.height, crop.height)},

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/html.hpp"
 #include "core/text.hpp"
 #include "verify/rounding.hpp"
 #include "verify/wording.hpp"
@@ -32,28 +33,6 @@ th.chart { position: relative; background: none } th.chart span { position: abso
 img { width: 100%; max-height: 20rem; image-rendering: pixelated; border: 1px solid #ccd3dd }
 </style></head><body>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : printable(text)) {
-    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    html += special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return html;
-}
-
-std::string base64(const std::vector<std::uint8_t>& bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - i);
-    std::uint32_t bits = 0;
-    for (size_t k = 0; k < 3; ++k) bits = bits << 8 | (k < count ? bytes[i + k] : 0);
-    for (size_t k = 0; k < 4; ++k) text += k <= count ? kDigits[bits >> (18 - 6 * k) & 63] : '=';
-  }
-  return text;
-}
 
 /// Blue, green and red: blue below 0, white at 0, red above, and black for NaN and infinity.
 std::array<std::uint8_t, 3> colour_of(double value, double range) {
@@ -95,7 +74,7 @@ std::string maps_html(const std::string& heading, const ErrorMaps& maps, std::st
   // A long filter needs the page's whole width.
   const bool is_wide = maps.width > 4 * maps.height && maps.height > 1;
   return fmt::format("<h3>{}</h3><p class=\"quiet\">{}</p><div class=\"{}\">\n{}{}{}</div>\n",
-                     escaped(heading), escaped(maps.caption), is_wide ? "wide" : "maps",
+                     html_escaped(heading), html_escaped(maps.caption), is_wide ? "wide" : "maps",
                      figure("Expected", maps, maps.expected, range),
                      figure(actual, maps, maps.actual, range),
                      figure("Difference", maps, errors, largest_magnitude(errors)));
@@ -107,7 +86,8 @@ std::string matches_html(const std::vector<Match>& matches) {
       "<h2>How the trace was read</h2>\n<table><tr><th>In the "
       "trace</th><th>Layer</th><th>Scale</th><th>Zero point</th></tr>\n";
   for (const Match& match : matches) {
-    html += fmt::format("<tr><td>{}</td><td>{}</td>", escaped(match.name), escaped(match.layer));
+    html += fmt::format("<tr><td>{}</td><td>{}</td>", html_escaped(match.name),
+                        html_escaped(match.layer));
     if (match.scale != 0) {
       html += fmt::format(R"(<td class="number">{:.6g}</td><td class="number">{}</td>)",
                           match.scale, match.zero_point);
@@ -128,7 +108,8 @@ std::string chart_html(const Report& report) {
     html += fmt::format(
         "<tr class=\"{}\"><td>{}</td><td class=\"number\">{:.1e}</td><td class=\"number\">{:.2g}"
         "</td><td class=\"chart\"><div style=\"width:{:.1f}%\"></div></td></tr>\n",
-        layer.ok ? "ok" : "wrong", escaped(layer.name), layer.max_abs_error, layer.error_over_bound,
+        layer.ok ? "ok" : "wrong", html_escaped(layer.name), layer.max_abs_error,
+        layer.error_over_bound,
         std::clamp(40 + 10 * std::log10(layer.error_over_bound), 0.3, 100.0));
   }
   return html + "</table>\n";
@@ -142,18 +123,19 @@ namespace refcnn {
 std::string report_html(const Report& report) {
   using namespace verify;
   const char* style = !report.findings.empty() ? "wrong" : report.complete() ? "ok" : "open";
-  std::string html =
-      fmt::format("{}<h1 class=\"{}\">{}</h1>\n<ul>\n", kHead, style, escaped(verdict_of(report)));
+  std::string html = fmt::format("{}<h1 class=\"{}\">{}</h1>\n<ul>\n", kHead, style,
+                                 html_escaped(verdict_of(report)));
   for (const Finding& group : grouped_findings(report)) {
-    html += fmt::format("<li><b>{}</b>: {} <code>{}</code></li>\n", escaped(group.layer),
-                        escaped(group.message), escaped(group.cause));
+    html += fmt::format("<li><b>{}</b>: {} <code>{}</code></li>\n", html_escaped(group.layer),
+                        html_escaped(group.message), html_escaped(group.cause));
   }
   html += "</ul>\n";
   if (!report.format.empty())
-    html += "<p>Number format: <b>" + escaped(report.format) + "</b></p>\n";
+    html += "<p>Number format: <b>" + html_escaped(report.format) + "</b></p>\n";
   std::vector<std::string> notes = report.notes;
   if (std::string fast = fast_path_verdict(report); !fast.empty()) notes.push_back(std::move(fast));
-  for (const std::string& note : notes) html += "<p class=\"quiet\">" + escaped(note) + "</p>\n";
+  for (const std::string& note : notes)
+    html += "<p class=\"quiet\">" + html_escaped(note) + "</p>\n";
   html += matches_html(report.matches) + chart_html(report);
   std::string maps;
   for (const LayerResult& layer : report.layers) {

@@ -78,6 +78,8 @@ struct ImageSettings {
   std::optional<bool> letterbox;
   /// The byte that surrounds a letterboxed picture; 114 by default.
   std::optional<std::int64_t> fill;
+  /// Rounds half the crop's margin down, as transformers does, and not to even, as torchvision.
+  std::optional<bool> crop_rounds_down;
 };
 
 struct ImageLoadOptions {

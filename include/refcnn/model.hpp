@@ -33,6 +33,31 @@ enum class RoundingMode {
   kFloat64,
 };
 
+/// What a model's outputs stand for, where they are not classes.
+enum class Task {
+  kNone,
+  /// 1 x (4 + classes) x boxes: centre x, centre y, width and height in input pixels, then scores.
+  kYoloV8,
+  /// 1 x boxes x (5 + classes): the same box, then an objectness that multiplies the scores.
+  kYoloV5,
+  /// Scores, 1 x boxes x classes with the background first; and corners from 0 to 1, 1 x boxes x 4.
+  kSsd,
+  /// A score for each class at each pixel, one score for the foreground, or the classes themselves.
+  kSegment,
+};
+
+/// A field that is empty takes the model's own setting, or else the default.
+struct TaskSettings {
+  std::optional<Task> kind;
+  /// A box must score over this, 0.25 by default; and a pixel of the foreground over 0.5.
+  std::optional<double> confidence;
+  /// A box is dropped where it overlaps a better one of its class by more; 0.45 by default.
+  std::optional<double> iou;
+
+  bool detects() const { return kind && kind != Task::kNone && kind != Task::kSegment; }
+  bool segments() const { return kind == Task::kSegment; }
+};
+
 struct ModelOptions {
   /// A description to run the checkpoint with.
   std::filesystem::path graph;
@@ -60,6 +85,10 @@ struct ModelOptions {
   std::vector<std::filesystem::path> source_files;
   /// For every quantized layer, in place of the model's own. An error for a model that has none.
   std::optional<RoundingMode> rounding;
+  /// Overrides the model's own task.
+  TaskSettings task;
+  /// Outputs or layers that become the model's outputs. What they do not need is not run.
+  std::vector<std::string> layers;
 };
 
 struct TensorInfo {
@@ -110,7 +139,7 @@ struct OutputBuffer {
 /// A loaded network. It is immutable: copies share it, and any number of threads may run it.
 class REFCNN_API Model {
  public:
-  /// Opens a .pt2, an ONNX file, a description, a checkpoint or a timm folder.
+  /// Opens a .pt2, an ONNX file, a description, a checkpoint or a folder from a model hub.
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
   /// The same for a file's content in memory.
   explicit Model(const Bytes& content, const ModelOptions& options = {});
@@ -122,6 +151,8 @@ class REFCNN_API Model {
   std::vector<LayerInfo> layers(const std::vector<Shape>& input_shapes = {}) const;
   /// Class names, where the model has them.
   const std::vector<std::string>& labels() const;
+  /// Its own task, with the options applied.
+  const TaskSettings& task() const;
   /// What was recognised and assumed in loading. Show these to the user.
   const std::vector<std::string>& notes() const;
   /// Those of the notes that matter only once a picture is prepared.
@@ -156,7 +187,9 @@ class REFCNN_API Model {
   struct State;
 
  private:
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
   friend State& state_of(const Model& model);
+  friend Model on_one_thread(const Model& model);
   std::shared_ptr<State> state_;
 };
 

@@ -26,7 +26,8 @@ typedef enum refcnn_status {
 /* The message of this thread's last failure, which lives until its next one. Never NULL. */
 REFCNN_API const char* refcnn_last_error(void);
 
-/* What this thread's last save or conversion left out or changed; NULL after the last. Show them.
+/* What this thread's last save, conversion or evaluation left out or changed; NULL after the last.
+ * Show them.
  */
 REFCNN_API const char* refcnn_last_note(size_t index);
 
@@ -123,10 +124,10 @@ REFCNN_API refcnn_status refcnn_convert(const char* path, const char* output,
 
 typedef struct refcnn_model refcnn_model;
 
-/* The options are graph, arch, weights-key, input-shape (once for each input), labels, backend,
- * threads and isa; raw, layout and format; and the picture settings resize, crop, interpolation,
- * resizer, letterbox, fill, bgr, scale, mean, mean-file, std and no-exif. These set `*model` to
- * NULL when they fail. Content is copied. */
+/* The options are graph, arch, weights-key, input-shape (once for each input), labels, layer,
+ * backend, threads and isa; the task's detect, confidence, iou and segment; raw, layout and format;
+ * and the picture settings resize, crop, interpolation, resizer, letterbox, fill, bgr, scale, mean,
+ * mean-file, std and no-exif. These set `*model` to NULL when they fail. Content is copied. */
 REFCNN_API refcnn_status refcnn_model_open(const char* path, const char* const* options,
                                            refcnn_model** model);
 REFCNN_API refcnn_status refcnn_model_open_memory(const void* content, size_t size,
@@ -218,6 +219,64 @@ typedef struct refcnn_guess {
  * a run's outputs that has a score for each class. */
 REFCNN_API refcnn_status refcnn_model_top(const refcnn_model* model, const refcnn_array* outputs,
                                           size_t output_count, refcnn_guess* guesses, size_t count);
+
+/* Boxes and masks, in pixels of the picture, for a model that has such a task. */
+
+typedef struct refcnn_detection {
+  int64_t index;
+  /* Empty where the model has no names for its classes. */
+  const char* label;
+  double score;
+  double left, top, right, bottom;
+} refcnn_detection;
+
+typedef struct refcnn_detections {
+  /* The best comes first. */
+  const refcnn_detection* items;
+  size_t count;
+} refcnn_detections;
+
+typedef struct refcnn_mask {
+  /* Each pixel's best class, row by row; -1 where a crop hid the picture from the model. */
+  const int32_t* classes;
+  int64_t width;
+  int64_t height;
+} refcnn_mask;
+
+/* These prepare the picture and run the model. A result lives until this thread's next of its type.
+ */
+REFCNN_API refcnn_status refcnn_model_detect(const refcnn_model* model, const refcnn_image* image,
+                                             refcnn_detections* found);
+REFCNN_API refcnn_status refcnn_model_detect_file(const refcnn_model* model, const char* path,
+                                                  refcnn_detections* found);
+REFCNN_API refcnn_status refcnn_model_segment(const refcnn_model* model, const refcnn_image* image,
+                                              refcnn_mask* mask);
+REFCNN_API refcnn_status refcnn_model_segment_file(const refcnn_model* model, const char* path,
+                                                   refcnn_mask* mask);
+/* Runs the model, and fills `rgb` with the picture and its boxes or mask: 3 bytes for each pixel.
+ */
+REFCNN_API refcnn_status refcnn_model_draw(const refcnn_model* model, const refcnn_image* image,
+                                           uint8_t* rgb, size_t count);
+
+typedef struct refcnn_evaluation {
+  /* Those that were scored, and those that could not be read or run. */
+  int64_t samples;
+  int64_t failures;
+  double top1;
+  double top5;
+  /* The other model's top-1, and the share of samples on which the two agree; or else NaN. */
+  double against_top1;
+  double agreement;
+  /* What `refcnn eval` prints with --json, and writes with --report. */
+  const char* json;
+  const char* html;
+} refcnn_evaluation;
+
+/* As `refcnn eval`. `truth` and `against` may be NULL. Show the last notes. The result lives until
+ * this thread's next. */
+REFCNN_API refcnn_status refcnn_model_evaluate(const refcnn_model* model, const char* data,
+                                               const char* truth, const refcnn_model* against,
+                                               const refcnn_evaluation** result);
 
 /* Writes the model so that it runs alone, as .safetensors or .json. The one option is dtype. */
 REFCNN_API refcnn_status refcnn_model_save(const refcnn_model* model, const char* path,

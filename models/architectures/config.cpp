@@ -1,8 +1,10 @@
 #include "models/architectures/config.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 #include "loaders/file.hpp"
 #include "models/description/attributes.hpp"
@@ -57,7 +59,7 @@ void read_timm_transform(const JsonValue& json, NetworkInput& input) {
 }
 
 /// A list, or an object from class to name. A class that the object leaves out keeps its number.
-std::vector<std::string> read_timm_labels(const JsonValue& json, size_t classes) {
+std::vector<std::string> read_class_names(const JsonValue& json, size_t classes) {
   std::vector<std::string> labels;
   if (json.is_list()) {
     for (const JsonValue& label : json.list()) labels.push_back(label.text());
@@ -77,8 +79,8 @@ std::vector<std::string> read_timm_labels(const JsonValue& json, size_t classes)
 
 }  // namespace
 
-std::optional<std::string> config_beside(const std::filesystem::path& weights) {
-  const std::filesystem::path file = weights.parent_path() / "config.json";
+std::optional<std::string> config_beside(const std::filesystem::path& weights, const char* name) {
+  const std::filesystem::path file = weights.parent_path() / name;
   std::error_code ignored;
   if (weights.empty() || !std::filesystem::is_regular_file(file, ignored)) return std::nullopt;
   return std::string(as_text(read_file(file).view));
@@ -108,10 +110,24 @@ std::string ModelConfig::timm_architecture() const {
   return within("config.json", [&] { return json_.at("architecture").text(); });
 }
 
+Shape ModelConfig::timm_input_shape() const {
+  const JsonValue* stated =
+      within("config.json", [&] { return timm_settings().find("input_size"); });
+  const Shape size =
+      stated != nullptr ? within("config.json", [&] { return stated->integers(); }) : Shape();
+  return size.size() == 3 ? Shape{1, size[0], size[1], size[2]} : Shape{1, 3, 224, 224};
+}
+
 std::string ModelConfig::timm_change() const {
   return within("config.json", [&]() -> std::string {
-    const JsonValue* arguments = timm_member("model_args");
-    if (arguments != nullptr && !arguments->object().empty()) return "'model_args'";
+    if (const JsonValue* arguments = timm_member("model_args")) {
+      // These act only in training, or show in the weights.
+      const std::set<std::string> harmless = {"drop_rate",      "drop_path_rate", "drop_block_rate",
+                                              "zero_init_last", "in_chans",       "num_classes"};
+      for (const auto& [key, value] : arguments->object()) {
+        if (!harmless.contains(key)) return fmt::format("'{}' in 'model_args'", key);
+      }
+    }
     const JsonValue* pool = timm_member("global_pool");
     return pool != nullptr && pool->text() != "avg" ? "another pool" : "";
   });
@@ -124,8 +140,27 @@ void ModelConfig::apply_timm_settings(Description& description) const {
     if (labels == nullptr) labels = timm_member("labels");
     const auto* classifier = std::get_if<Linear>(&description.layers.back().op);
     if (labels == nullptr || classifier == nullptr) return;
-    description.labels = read_timm_labels(*labels, classifier->weight.tensor.shape().front());
+    description.labels = read_class_names(*labels, classifier->weight.tensor.shape().front());
   });
+}
+
+std::string ModelConfig::transformers_class() const {
+  if (!json_.is_object() || json_.find("model_type") == nullptr) return {};
+  const JsonValue* classes = json_.find("architectures");
+  const bool has_one = classes != nullptr && classes->is_list() && !classes->list().empty() &&
+                       classes->list()[0].is_text();
+  const std::string name = has_one ? classes->list()[0].text() : "";
+  // It goes into a line of Python that the user is told to run.
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  };
+  return std::ranges::all_of(name, is_plain) ? name : "";
+}
+
+std::vector<std::string> ModelConfig::transformers_labels(size_t classes) const {
+  const JsonValue* labels = json_.find("id2label");
+  return labels != nullptr && classes > 0 ? read_class_names(*labels, classes)
+                                          : std::vector<std::string>();
 }
 
 std::map<std::string, std::string> ModelConfig::texts() const {

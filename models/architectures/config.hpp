@@ -7,7 +7,8 @@
 namespace refcnn {
 
 /// Its text. Nothing where the folder of the file `weights` has none, or `weights` is empty.
-std::optional<std::string> config_beside(const std::filesystem::path& weights);
+std::optional<std::string> config_beside(const std::filesystem::path& weights,
+                                         const char* name = "config.json");
 
 class ModelConfig {
  public:
@@ -16,10 +17,17 @@ class ModelConfig {
   /// In either of timm's layouts: with the picture settings under "pretrained_cfg", or flat.
   bool is_timm() const;
   std::string timm_architecture() const;
+  Shape timm_input_shape() const;
   /// How it departs from that architecture, or nothing.
   std::string timm_change() const;
   /// Gives the description its picture settings and labels.
   void apply_timm_settings(Description& description) const;
+
+  /// Such as "ResNetForImageClassification"; empty where the layout is not transformers'.
+  std::string transformers_class() const;
+  /// Empty where it names no classes.
+  std::vector<std::string> transformers_labels(size_t classes) const;
+  const JsonValue& json() const { return json_; }
 
   /// For any other layout: its strings, by their keys joined with dots.
   std::map<std::string, std::string> texts() const;

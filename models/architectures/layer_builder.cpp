@@ -63,6 +63,10 @@ void LayerBuilder::adaptive_avg_pool(const Path& name, int64_t size) {
   layer(name, AdaptivePool{.output_size = {size}});
 }
 
+void LayerBuilder::spatial_mean(const Path& name) {
+  layer(name, Reduce{.kind = Reduce::kMean, .dim = {2, 3}, .keepdim = true});
+}
+
 void LayerBuilder::flatten(const Path& name) { layer(name, Reshape{.kind = Reshape::kFlatten}); }
 
 void LayerBuilder::combine(const Path& name, Op op, std::vector<std::string> inputs) {

@@ -55,6 +55,8 @@ class LayerBuilder {
   void dropout(const Path& name) { activation(name, Unary::kIdentity); }
   void max_pool(const Path& name, int64_t kernel, int64_t stride, int64_t padding = 0);
   void adaptive_avg_pool(const Path& name, int64_t size = 1);
+  /// Keeps the map's four axes.
+  void spatial_mean(const Path& name);
   void flatten(const Path& name);
   void combine(const Path& name, Op op, std::vector<std::string> inputs);
   void add(const Path& name, const std::string& a, const std::string& b);
@@ -91,7 +93,6 @@ void regnet(LayerBuilder& net);
 void resnet(LayerBuilder& net);
 void shufflenet_v2(LayerBuilder& net);
 void squeezenet(LayerBuilder& net);
-void timm_resnet(LayerBuilder& net);
 void vgg(LayerBuilder& net);
 
 }  // namespace refcnn

@@ -5,10 +5,12 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
+#include "loaders/file.hpp"
 #include "models/architectures/config.hpp"
 #include "models/architectures/layer_builder.hpp"
 #include "models/architectures/saved_modules.hpp"
 #include "models/architectures/stated_names.hpp"
+#include "models/architectures/transformers_config.hpp"
 
 namespace refcnn {
 namespace {
@@ -22,7 +24,7 @@ using Marks = std::vector<std::string>;
 
 struct Family {
   std::string name;
-  void (*build)(LayerBuilder&);
+  BuildNetwork build;
   /// Sets of weights, each of which only this family has. None needs the classifier.
   std::vector<Marks> marks;
   /// What the weights cannot show.
@@ -105,7 +107,8 @@ std::string normalisation_text(const ImageSettings& image) {
 /// `origin` says where the definition comes from, unless the file holds the modules themselves.
 Recognition as_member_of(const Family& family, const Checkpoint& checkpoint,
                          const SavedNetwork& saved, const ModelOptions& options,
-                         const std::string& origin) {
+                         const std::string& origin,
+                         const std::string& how_to_export = kHowToExport) {
   const Marks* marks = marks_in(checkpoint, family);
   WeightSet weights(checkpoint, options.weights_key,
                     marks != nullptr ? *marks : family.marks.front());
@@ -120,7 +123,7 @@ Recognition as_member_of(const Family& family, const Checkpoint& checkpoint,
     has_modules = apply_saved_modules(saved, container, options.weights_key, description.layers);
     bind_weights(description, weights);
   } catch (const Error& error) {
-    fail("taken for a {}, but {}. {}", family.name, error.cause(), kHowToExport);
+    fail("taken for a {}, but {}. {}", family.name, error.cause(), how_to_export);
   }
   found.name = net.variant.empty() ? family.name : net.variant;
   const int64_t channels = net.size(description.layers.front().prefix, 1);
@@ -128,6 +131,8 @@ Recognition as_member_of(const Family& family, const Checkpoint& checkpoint,
   if (channels != 3) net.image.mean = net.image.std = {};
   description.inputs = {{"input", {1, channels, side, side}, {true, false, true, true}, net.image}};
   if (net.classes == 1000) description.labels = imagenet_labels();
+  if (net.classes == 0) description.features = {"output"};
+  found.classes = net.classes;
   found.notes = {
       fmt::format("Recognised {} with {}{}.", found.name, classes_text(net.classes),
                   container.empty() ? "" : ", under '" + container + "'"),
@@ -156,26 +161,89 @@ Recognition as_torchvision_model(const Checkpoint& checkpoint, const SavedNetwor
   return found;
 }
 
+/// `model` is a Python expression.
+std::string how_to_export(std::string_view module, const std::string& model, const Shape& input) {
+  return fmt::format(
+      "Export it in Python, and run net.pt2: import torch, {}; "
+      "torch.export.save(torch.export.export("
+      "{}.eval(), (torch.zeros(1, {}, {}, {}),)), \"net.pt2\")",
+      module, model, input[1], input[2], input[3]);
+}
+
+/// As the inside of a Python string.
+std::string folder_literal(const std::filesystem::path& weights) {
+  std::string literal;
+  for (const char letter : weights.has_parent_path() ? path_text(weights.parent_path()) : ".") {
+    if (letter == '"' || letter == '\\') literal += '\\';
+    literal += letter;
+  }
+  return literal;
+}
+
+Recognition recognise_transformers(const Checkpoint& checkpoint, const ModelConfig& config,
+                                   const ModelOptions& options, const SavedNetwork& saved,
+                                   const std::filesystem::path& path) {
+  const std::string name = config.transformers_class();
+  const std::string advice = how_to_export(
+      "transformers",
+      fmt::format("transformers.{}.from_pretrained(\"{}\")", name, folder_literal(path)),
+      {1, 3, 224, 224});
+  if (name != "ResNetForImageClassification") {
+    fail(
+        "of transformers' models, only ResNetForImageClassification runs from its folder, and "
+        "config.json describes {}. {}",
+        name, advice);
+  }
+  const auto build = [&](LayerBuilder& net) {
+    transformers_resnet(net, read_transformers_resnet(config.json()));
+  };
+  Recognition found =
+      as_member_of({name, build, {{"resnet.embedder.embedder.convolution.weight"}}}, checkpoint,
+                   saved, options, "The definition is transformers'.", advice);
+  found.description.labels =
+      within("config.json", [&] { return config.transformers_labels(found.classes); });
+  if (found.classes > 0)
+    found.notes[0] = fmt::format("Recognised {} with {} classes.", name, found.classes);
+  NetworkInput& input = found.description.inputs.front();
+  input.image = {};
+  constexpr const char* kProcessor = "preprocessor_config.json";
+  if (const std::optional<std::string> text = config_beside(path, kProcessor)) {
+    try {
+      read_image_processor(JsonValue::parse(*text, options.load.limits), input);
+    } catch (const Error& error) {
+      fail("{}: {}. {}", kProcessor, error.cause(), advice);
+    }
+    found.notes.push_back(fmt::format("Picture settings come from {}.", kProcessor));
+  }
+  return found;
+}
+
 }  // namespace
 
 Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config_text,
-                           const ModelOptions& options, const SavedNetwork& saved) {
+                           const ModelOptions& options, const SavedNetwork& saved,
+                           const std::filesystem::path& path) {
   const ModelConfig config(config_text, options.load.limits);
   const std::string architecture = config.timm_architecture();
-  const auto refuse = [&](std::string_view what) {
+  const std::string advice = how_to_export(
+      "timm",
+      fmt::format("timm.create_model(\"local-dir:{}\", pretrained=True)", folder_literal(path)),
+      config.timm_input_shape());
+  const auto refuse = [&](std::string_view change) {
     fail(
-        "of timm's models, only the plain ResNets and ResNeXts run from their weights, and "
-        "config.json describes {}{}. {}",
-        architecture, what, kHowToExport);
+        "of timm's models, the ResNets, MobileNetV2 and V3 and EfficientNets run from their "
+        "folder, "
+        "and config.json describes {}{}. {}",
+        architecture, change, advice);
   };
+  // The tag of the weights may follow a dot.
+  const TimmName name(std::string_view(architecture).substr(0, architecture.find('.')));
+  Family family{architecture, timm_resnet(name), {{"bn1.weight", "layer4.0.conv2.weight"}}};
+  if (!family.build) family = {architecture, timm_mobile_net(name), {{"conv_stem.weight"}}};
+  if (!family.build) refuse("");
   if (const std::string change = config.timm_change(); !change.empty()) refuse(" with " + change);
-  Family family = kFamilies.front();
-  family.build = timm_resnet;
-  if (marks_in(checkpoint, family) == nullptr) refuse(", and these are no ResNet's weights");
-  Recognition found = within(architecture, [&] {
-    return as_member_of(family, checkpoint, saved, options, "The definition is timm's.");
-  });
-  if (!is_plain_name_of(architecture, found.name)) refuse(", where the weights fit " + found.name);
+  Recognition found =
+      as_member_of(family, checkpoint, saved, options, "The definition is timm's.", advice);
   config.apply_timm_settings(found.description);
   found.notes.emplace_back("Picture settings come from config.json.");
   return found;
@@ -196,7 +264,13 @@ Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options,
   std::optional<ModelConfig> config;
   if (const std::optional<std::string> text = config_beside(path)) {
     config.emplace(*text, options.load.limits);
-    if (config->is_timm()) return recognise_timm(checkpoint, *text, options, saved);
+    if (config->is_timm()) return recognise_timm(checkpoint, *text, options, saved, path);
+    const auto is_held = [&](const Family& family) {
+      return marks_in(checkpoint, family) != nullptr;
+    };
+    if (!config->transformers_class().empty() && std::ranges::none_of(kFamilies, is_held)) {
+      return recognise_transformers(checkpoint, *config, options, saved, path);
+    }
   }
 
   Recognition found = as_torchvision_model(checkpoint, saved, options);

@@ -12,6 +12,8 @@ struct Recognition {
   /// Such as "resnet18", or the family's name for a size that has none.
   std::string name;
   std::vector<std::string> notes;
+  /// 0 for a backbone.
+  int64_t classes = 0;
 };
 
 /// From the keys and shapes of torchvision's layout, or as `options.architecture` says. What the
@@ -22,6 +24,7 @@ Recognition recognise(const Checkpoint& checkpoint, const ModelOptions& options,
 
 /// The same for the weights of a timm model, given the text of its config.json.
 Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config_text,
-                           const ModelOptions& options, const SavedNetwork& saved = {});
+                           const ModelOptions& options, const SavedNetwork& saved = {},
+                           const std::filesystem::path& path = {});
 
 }  // namespace refcnn

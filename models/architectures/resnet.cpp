@@ -5,23 +5,15 @@
 namespace refcnn {
 namespace {
 
-/// torchvision and timm have the same weights, and differ in what they call the other layers.
-enum class Names { kTorchvision, kTimm };
-
-void relu(LayerBuilder& net, const std::string& parent, int number, Names names) {
-  const std::string name = names == Names::kTimm ? fmt::format("act{}", number) : "relu";
-  net.activation(parent.empty() ? Path(name) : Path(parent) / name, Unary::kRelu);
-}
-
-void block(LayerBuilder& net, const Path& path, int64_t stride, bool bottleneck, Names names) {
+void block(LayerBuilder& net, const Path& path, int64_t stride, bool bottleneck) {
   std::string shortcut = net.last();
   net.conv(path / "conv1", bottleneck ? ConvForm{1} : ConvForm{3, stride});
   net.batch_norm(path / "bn1");
-  relu(net, path.text, 1, names);
+  net.activation(path / "relu", Unary::kRelu);
   net.conv(path / "conv2", {.kernel = 3, .stride = bottleneck ? stride : 1, .grouped = bottleneck});
   net.batch_norm(path / "bn2");
   if (bottleneck) {
-    relu(net, path.text, 2, names);
+    net.activation(path / "relu", Unary::kRelu);
     net.conv(path / "conv3", {1});
     net.batch_norm(path / "bn3");
   }
@@ -32,7 +24,7 @@ void block(LayerBuilder& net, const Path& path, int64_t stride, bool bottleneck,
     shortcut = net.last();
   }
   net.add(path / "add", residual, shortcut);
-  relu(net, path.text, bottleneck ? 3 : 2, names);
+  net.activation(path / "relu", Unary::kRelu);
 }
 
 std::string variant(const LayerBuilder& net, int64_t blocks, bool bottleneck) {
@@ -45,29 +37,26 @@ std::string variant(const LayerBuilder& net, int64_t blocks, bool bottleneck) {
   return fmt::format("resnet{}", depth);
 }
 
-void any_resnet(LayerBuilder& net, Names names) {
+}  // namespace
+
+void resnet(LayerBuilder& net) {
   net.conv("conv1", {7, 2});
   net.batch_norm("bn1");
-  relu(net, "", 1, names);
+  net.activation("relu", Unary::kRelu);
   net.max_pool("maxpool", 3, 2, 1);
   const bool bottleneck = net.has("layer1.0.conv3");
   int64_t blocks = 0;
   for (int stage = 1; stage <= 4; ++stage) {
     const Path path = fmt::format("layer{}", stage);
     for (int64_t i = 0; i == 0 || net.has(path / i / "conv1"); ++i, ++blocks) {
-      block(net, path / i, stage > 1 && i == 0 ? 2 : 1, bottleneck, names);
+      block(net, path / i, stage > 1 && i == 0 ? 2 : 1, bottleneck);
     }
   }
-  net.adaptive_avg_pool(names == Names::kTimm ? "global_pool.pool" : "avgpool");
-  net.flatten(names == Names::kTimm ? "global_pool.flatten" : "flatten");
+  net.adaptive_avg_pool("avgpool");
+  net.flatten("flatten");
   net.classifier("fc");
   net.variant = variant(net, blocks, bottleneck);
   if (net.variant == "resnext101_64x4d") net.image = imagenet_settings(232);
 }
-
-}  // namespace
-
-void resnet(LayerBuilder& net) { any_resnet(net, Names::kTorchvision); }
-void timm_resnet(LayerBuilder& net) { any_resnet(net, Names::kTimm); }
 
 }  // namespace refcnn

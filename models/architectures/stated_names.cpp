@@ -44,8 +44,8 @@ bool mentions_a_family(const std::string& bare) {
   return false;
 }
 
-}  // namespace
-
+/// Whether `stated` is the model `name` in any spelling, such as "tv_resnet50" or "ResNet-50".
+/// Other models can have the same keys around another graph: resnetaa50 does.
 bool is_plain_name_of(const std::string& stated, const std::string& name) {
   // A module's path or a hub's owner may come before it, and the tag of its weights after it.
   for (size_t start = 0; start <= stated.size();) {
@@ -58,6 +58,8 @@ bool is_plain_name_of(const std::string& stated, const std::string& name) {
   }
   return bare_spelling(stated) == bare_spelling(name);
 }
+
+}  // namespace
 
 std::optional<std::string> other_architecture_in(const std::map<std::string, std::string>& entries,
                                                  const std::string& name,

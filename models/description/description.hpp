@@ -52,6 +52,9 @@ struct Description {
   /// Empty for the last layer.
   std::vector<DescribedOutput> outputs;
   std::vector<std::string> labels;
+  TaskSettings task;
+  /// As Network::features.
+  std::vector<std::string> features;
   /// Empty where the description names none.
   std::string weights_file;
   /// For each input, the key of a mean picture among the weights, or nothing.

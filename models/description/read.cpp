@@ -2,6 +2,7 @@
 #include "loaders/sibling.hpp"
 #include "models/description/read_layer.hpp"
 #include "models/imagenet.hpp"
+#include "models/task.hpp"
 
 namespace refcnn {
 namespace {
@@ -18,6 +19,7 @@ ImageSettings read_image(const JsonValue& json, const std::filesystem::path& fil
   ImageSettings image;
   attributes.read("resize", image.resize);
   attributes.read("crop", image.crop);
+  attributes.read("crop_rounds_down", image.crop_rounds_down);
   attributes.read("bgr", image.bgr);
   attributes.read("scale", image.scale);
   attributes.read("mean", image.mean);
@@ -81,6 +83,16 @@ DescribedOutput read_output(const JsonValue& json) {
   return output;
 }
 
+TaskSettings read_task(const JsonValue& json) {
+  Attributes attributes(json);
+  TaskSettings task{static_cast<Task>(Attributes::choose(attributes.require<std::string>("kind"),
+                                                         {kTaskNames.begin(), kTaskNames.end()}))};
+  attributes.read("confidence", task.confidence);
+  attributes.read("iou", task.iou);
+  attributes.require_all_known();
+  return task;
+}
+
 const JsonValue::List& read_list(Attributes& attributes, const std::string& key,
                                  const Limits& limits) {
   const JsonValue& json = attributes.at(key);
@@ -128,6 +140,10 @@ Description read_description(std::string_view text, const std::filesystem::path&
   } else {
     attributes.read("labels", description.labels);
   }
+  if (const JsonValue* task = attributes.find("task")) {
+    description.task = within("'task'", [&] { return read_task(*task); });
+  }
+  attributes.read("features", description.features);
   attributes.read("weights", description.weights_file);
   attributes.read("allow_unused_weights", description.allow_unused_weights);
   attributes.require_all_known();

@@ -10,6 +10,7 @@
 #include "models/description/description.hpp"
 #include "models/description/write_layers.hpp"
 #include "models/imagenet.hpp"
+#include "models/task.hpp"
 
 namespace refcnn {
 namespace {
@@ -117,6 +118,7 @@ Json image_json(const NetworkInput& input, StoredTensors& stored) {
   Json json;
   if (!image.resize.empty()) json["resize"] = image.resize;
   if (!image.crop.empty()) json["crop"] = image.crop;
+  if (image.crop_rounds_down == true) json["crop_rounds_down"] = true;
   if (image.interpolation) json["interpolation"] = interpolation_name(*image.interpolation);
   if (image.resizer == Resizer::kOpenCv) json["resizer"] = "opencv";
   if (image.letterbox == true) json["letterbox"] = true;
@@ -185,6 +187,12 @@ DescribedNetwork described_form(const Network& network, const std::string& weigh
   if (!network.labels.empty()) {
     json["labels"] = network.labels == imagenet_labels() ? Json("imagenet") : Json(network.labels);
   }
+  if (const TaskSettings& task = network.task; task.kind) {
+    json["task"]["kind"] = task_name(*task.kind);
+    if (task.confidence) json["task"]["confidence"] = *task.confidence;
+    if (task.iou) json["task"]["iou"] = *task.iou;
+  }
+  if (!network.features.empty()) json["features"] = network.features;
   try {
     // A file of its own is there to be read.
     return {weights_file.empty() ? json.dump() : json.dump(2) + "\n", stored.checkpoint(),

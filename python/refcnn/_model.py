@@ -15,9 +15,12 @@ from ._arrays import Array, FilePath, Input, is_picture, prepare_into, to_array,
 from ._options import model_options, text_options
 from ._results import (
     CSource,
+    Detection,
     ElementType,
     Guess,
     LayerInfo,
+    Region,
+    Segmentation,
     StepTime,
     Timing,
     Written,
@@ -71,6 +74,11 @@ class Model:
         mean_file: FilePath | None = None,
         std: float | Sequence[float] | None = None,
         exif: bool = True,
+        layer: str | Sequence[str] | None = None,
+        detect: Literal["yolov8", "yolov5", "ssd", "none"] | None = None,
+        confidence: float | None = None,
+        iou: float | None = None,
+        segment: bool | None = None,
     ) -> None:
         given: dict[str, Any] = dict(graph=graph, arch=arch, weights_key=weights_key)
         given.update(input_shapes=input_shapes, labels=labels, raw=raw, layout=layout)
@@ -78,6 +86,7 @@ class Model:
         given.update(resize=resize, crop=crop, interpolation=interpolation, bgr=bgr)
         given.update(resizer=resizer, letterbox=letterbox, fill=fill)
         given.update(scale=scale, mean=mean, mean_file=mean_file, std=std, exif=exif)
+        given.update(layer=layer, detect=detect, confidence=confidence, iou=iou, segment=segment)
         self._load(source, {name: value for name, value in given.items() if value is not None})
 
     def _load(self, source: FilePath | bytes, options: dict[str, Any]) -> None:
@@ -175,6 +184,24 @@ class Model:
                 ]
         raise _native.Error("none of the model's outputs has a score for each class")
 
+    def detect(self, picture: Input) -> list[Detection]:
+        """The boxes in a picture file, a frame or uint8 pixels, best first."""
+        self._warn_of_picture_settings(stacklevel=2)
+        found = _native.detect(self._engine, to_view(self._engine, picture))
+        return [Detection(*each.fields()) for each in found]
+
+    def segment(self, picture: Input) -> Segmentation:
+        """Each pixel's best class, in a picture file, a frame or uint8 pixels."""
+        self._warn_of_picture_settings(stacklevel=2)
+        found = _native.segment(self._engine, to_view(self._engine, picture))
+        regions = [Region(*each.fields()) for each in found.regions]
+        return Segmentation(to_array(found.mask), to_array(found.classes), regions)
+
+    def draw(self, picture: Input) -> Array:
+        """The picture as RGB pixels, with the boxes or the mask that the model finds in it."""
+        self._warn_of_picture_settings(stacklevel=2)
+        return to_array(_native.draw(self._engine, to_view(self._engine, picture)))
+
     def save(self, path: FilePath, *, dtype: DTypeLike | None = None) -> Written:
         """Writes the model so that it runs alone, as .safetensors or .json."""
         written = self._engine.save(Path(path), text_options(dtype=dtype))
@@ -219,7 +246,8 @@ class Model:
                 if (content := self._original_content()) is not None:
                     return content, self._options
                 warnings.warn(" ".join(written.notes), stacklevel=2)
-            return path.read_bytes(), {k: v for k, v in self._options.items() if k not in _LOCATING}
+            stored = (*_LOCATING, "layer")
+            return path.read_bytes(), {k: v for k, v in self._options.items() if k not in stored}
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         self._load(*state)

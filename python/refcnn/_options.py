@@ -18,7 +18,7 @@ def _text(name: str, value: Any) -> str:
         return str(np.dtype(value))
     if isinstance(value, Mapping):
         return _native.layout_text([(key, [*shape]) for key, shape in value.items()])
-    if name in ("bgr", "letterbox", "no_exif", "self_test", "integer_io"):
+    if name in ("bgr", "letterbox", "no_exif", "self_test", "integer_io", "segment"):
         return "true" if value else "false"
     numbers = np.ravel(value).tolist()
     return ",".join(map(repr, numbers))
@@ -32,7 +32,7 @@ def text_options(**given: Any) -> list[tuple[str, str]]:
             continue
         if name == "input_shapes":
             pairs += [("input_shape", shape) for shape in value]
-        elif name in ("only", "keep_float") and not isinstance(value, str):
+        elif name in ("only", "keep_float", "layer") and not isinstance(value, str):
             pairs += [(name, glob) for glob in value]
         elif name == "exif":
             pairs.append(("no_exif", not value))

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import _native
+from ._arrays import Array
 
 
 class ElementType(NamedTuple):
@@ -29,6 +30,33 @@ class Guess(NamedTuple):
     label: str
     score: float
     probability: float
+
+
+class Detection(NamedTuple):
+    class_index: int
+    label: str
+    score: float
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom, in pixels of the picture."""
+
+
+class Region(NamedTuple):
+    """The pixels of one class."""
+
+    class_index: int
+    label: str
+    pixels: int
+    share: float
+    box: tuple[float, float, float, float]
+
+
+class Segmentation(NamedTuple):
+    mask: Array
+    """Each pixel's best class at the picture's size; -1 where a crop hid it from the model."""
+    classes: Array
+    """The same at the output's size, 1 x height x width."""
+    regions: list[Region]
+    """The largest comes first."""
 
 
 class Written(NamedTuple):

@@ -215,6 +215,34 @@ static void test_quantize(const char* path) {
   CHECK(remove(path) == 0);
 }
 
+static void test_tasks(void) {
+  const char* masks[] = {"layer", "brightness", "segment", "true", NULL};
+  const uint8_t pixels[] = {0, 255};
+  const refcnn_image image = {pixels, 2, 1, REFCNN_GRAY, 0};
+  uint8_t rgb[6];
+  refcnn_detections found = {0};
+  refcnn_mask mask = {0};
+  const refcnn_evaluation* result = NULL;
+  refcnn_model* model = NULL;
+  CHECK_OK(refcnn_model_open("../frames/bright-squares.json", NULL, &model));
+  CHECK_OK(refcnn_model_detect(model, &image, &found));
+  CHECK(found.count == 1 && found.items[0].left == 1 && strcmp(found.items[0].label, "light") == 0);
+  CHECK_OK(refcnn_model_detect_file(model, "pictures/bag.png", &found));
+  CHECK_ERROR(refcnn_model_segment(model, &image, &mask), "\"segment\"");
+  refcnn_model_close(model);
+  CHECK_OK(refcnn_model_open("../frames/bright-squares.json", masks, &model));
+  CHECK_OK(refcnn_model_segment(model, &image, &mask));
+  CHECK(mask.width == 2 && mask.classes[0] == 0 && mask.classes[1] == 1);
+  CHECK_OK(refcnn_model_draw(model, &image, rgb, sizeof rgb));
+  CHECK(rgb[0] == 0 && rgb[3] < 255);
+  refcnn_model_close(model);
+  CHECK_OK(refcnn_model_open("model.pth", kGraph, &model));
+  /* The one subfolder is class 0, which none of its pictures shows. */
+  CHECK_OK(refcnn_model_evaluate(model, ".", NULL, model, &result));
+  CHECK(result != NULL && result->samples == 4 && result->top1 == 0 && result->agreement == 1);
+  refcnn_model_close(model);
+}
+
 /* The argument is a path at which a model may be written. */
 int main(int argc, char** argv) {
   if (argc > 1) test_quantize(argv[1]);
@@ -224,5 +252,6 @@ int main(int argc, char** argv) {
   test_options();
   test_arrays();
   test_verify();
+  test_tasks();
   return failures != 0;
 }

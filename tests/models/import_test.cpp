@@ -114,8 +114,11 @@ TEST_CASE("torchvision's layouts are recognised, with every parameter in a layer
           R"({"architecture": "resnet18", "pretrained_cfg": {"crop_pct": 0.95}})";
       CHECK(recognise_timm(checkpoint, config, {}).description.inputs[0].image.resize ==
             Shape{235});
-      CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnetaa18"})", {}),
-                  "resnetaa18");
+      CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnet18d"})", {}),
+                  "'conv1.0.weight' is missing");
+      CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnet34"})", {}), "18 layers");
+      CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnet18_x"})", {}),
+                  "timm.create_model");
     }
     checkpoint.add("model.module.extra.weight", Tensor({1}, std::vector{1.0}));
     CHECK_ERROR(recognise(checkpoint, {}), "extra.weight");

@@ -72,6 +72,28 @@ def test_timm_folder(refcnn, tmp_path):
     check(refcnn, tmp_path, model, timm_folder(model, tmp_path), "resnet18")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "resnet10t",
+        "resnetblur18",
+        "mobilenetv2_035",
+        "tf_mobilenetv3_small_075",
+        "tf_efficientnetv2_b0",
+    ],
+)
+def test_timm_variants(refcnn, tmp_path, name):
+    model = calibrated(timm.create_model(name, num_classes=7), 64)
+    x = torch.randn(1, 3, 46, 35)
+    np.save(tmp_path / "x.npy", x.numpy())
+    (got,) = refcnn.outputs(
+        timm_folder(model, tmp_path), tmp_path / "x.npy", "--backend", "reference"
+    )
+    with torch.no_grad():
+        want = model.double()(x.double()).numpy()
+    assert np.abs(got - want).max() <= 1e-10 * np.abs(want).max()
+
+
 def test_timm_lookalike_is_refused(refcnn, tmp_path):
-    folder = timm_folder(timm.create_model("resnetaa50", num_classes=7), tmp_path)
-    assert "resnetaa50" in refcnn("bench", folder, status=2).stderr
+    folder = timm_folder(timm.create_model("spnasnet_100", num_classes=7), tmp_path)
+    assert "timm.create_model(" in refcnn("bench", folder, status=2).stderr

@@ -279,3 +279,21 @@ def test_a_quantized_model_stands_in_for_the_original(tmp_path):
     assert refcnn.Model(path)(x).dtype == np.int8
     with pytest.raises(refcnn.Error, match="rounding= is for a quantized model"):
         sample_model(rounding="single")
+
+
+def test_boxes_and_masks():
+    model = refcnn.Model(SAMPLES / "frames" / "bright-squares.json")
+    frame = np.uint8([[0, 255]])
+    assert pickle.loads(pickle.dumps(model)).detect(frame) == [(0, "light", 1, (1, 0, 2, 1))]
+    assert model.draw(frame).shape == (1, 2, 3)
+    model = refcnn.Model(
+        SAMPLES / "frames" / "bright-squares.json", layer="brightness", segment=True
+    )
+    assert pickle.loads(pickle.dumps(model)).segment(frame).mask.tolist() == [[0, 1]]
+
+
+def test_evaluate():
+    samples = np.concatenate([LAYERS["input"]] * 2)
+    result = refcnn.evaluate(sample_model(), samples, [7, 5], against=sample_model())
+    assert (result.top1, result.confusion[5, 7], result.against.agreement) == (0.5, 1, 1)
+    assert result.mistakes[0][:3] == ("sample 1", 5, 7)
