@@ -56,7 +56,7 @@ def cases() -> Iterator[tuple[str, Action, Action]]:
     ):
         ours, peer = preparer(frame, resizer="opencv"), partial(blob, frame.pixels, conversion)
         np.testing.assert_allclose(levels(ours()), levels(peer()), atol=1)
-        yield f"{frame.format.upper()}, OpenCV's blobFromImage", ours, peer
+        yield f"{str(frame.format).upper()}, OpenCV's blobFromImage", ours, peer
 
 
 def milliseconds(action: Action) -> float:

@@ -7,7 +7,7 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/strided.hpp"
-#include "tasks/trace_files.hpp"
+#include "tasks/bare_numbers.hpp"
 
 namespace refcnn {
 namespace {
@@ -54,10 +54,10 @@ Tensor bare_input(const Bytes& content, const TensorInfo& input) {
     fail("it has {} bytes, but the input is {}, which as bare numbers takes {} bytes of {}", bytes,
          shape_text(shape), count * own_size, dtype_name(input.dtype));
   }
-  TraceFiles file{.bare = {"input"}};
-  file.tensors.add("input", Tensor(DType::kUInt8, {bytes}, content));
-  const Tensor numbers = holds_own_type ? file.numbers("input", bytes / own_size, input.dtype)
-                                        : file.numbers("input", count, DType::kFloat32);
+  const Tensor stored(DType::kUInt8, {bytes}, content);
+  const Tensor numbers = holds_own_type
+                             ? bare_numbers(stored, "input", bytes / own_size, input.dtype)
+                             : bare_numbers(stored, "input", count, DType::kFloat32);
   if (numbers.size() == count) return numbers.reshaped(shape);
   if (numbers.size() % count != 0 || shape.empty()) {
     fail("it holds {} numbers of {}, but the input is {}", numbers.size(),
