@@ -35,6 +35,8 @@ Model::State::State(Network opened, ModelOptions chosen)
   for (size_t i = 0; i < inputs.size(); ++i) {
     const NetworkInput& input = network.inputs[i];
     if (input.shape.size() != 4) continue;
+    // Finding the channels' axis may take a graph, so it is left alone where nothing depends on it.
+    if (!lacks_picture_settings(input) && std::ranges::count(input.shape, 4) == 0) continue;
     const int64_t channels = input.shape[channel_axis(i)];
     if (channels == 4) options.image_load.alpha = true;
     if (!is_gray_or_colour(channels) || !lacks_picture_settings(input)) continue;
