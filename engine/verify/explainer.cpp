@@ -83,7 +83,8 @@ bool Explainer::explain(const Segment& segment, const Traced& traced, Outcome& o
 bool Explainer::can_tell_causes(const Failure& failure) const {
   constexpr size_t kLongestFusedLayer = 4;
   constexpr int64_t kFewestCoarse = 50;
-  if (failure.segment.size() > kLongestFusedLayer && is_saturated(failure.traced.tensor))
+  const bool is_mask = failure.traced.node->element.dtype == DType::kBool;
+  if (failure.segment.size() > kLongestFusedLayer && !is_mask && is_saturated(failure.traced.tensor))
     return false;
   const bool is_coarse = replay_.format().bits == 8 || replay_.format().has_fitted_steps;
   return !is_coarse || failure.segment.size() <= kLongestFusedLayer ||
