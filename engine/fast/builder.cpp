@@ -47,8 +47,7 @@ void ProgramBuilder::place_concatenations() {
     if (std::holds_alternative<IndexSelect>(joined.op)) shuffled[joined.inputs[0]] = true;
     const auto* concat = std::get_if<Concat>(&joined.op);
     // A shuffle mixes in the outputs of other blocks, so all must keep the same spacing.
-    if (concat == nullptr || concat->dim != 1 || shuffled[id] || !joined.element.is_real())
-      continue;
+    if (concat == nullptr || concat->dim != 1 || shuffled[id]) continue;
     // A producer stores whole vectors, which must not spill into its neighbour.
     const auto fits = [&](NodeId input) {
       return !places_.contains(input) && node(input).shape[1] % kernels().lanes == 0;

@@ -59,6 +59,12 @@ std::optional<View> View::reshaped(const Shape& target) const {
   return view;
 }
 
+int64_t View::extent() const {
+  int64_t last = 0;
+  for (int64_t axis = 0; axis < rank(); ++axis) last += (shape[axis] - 1) * strides[axis];
+  return last + 1;
+}
+
 Shape View::memory_order() const {
   Shape order = axis_range(0, rank());
   const auto key = [&](int64_t axis) { return std::pair(shape[axis] == 1, strides[axis]); };

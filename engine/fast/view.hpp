@@ -33,6 +33,8 @@ struct View {
   /// Empty where the elements would have to move.
   std::optional<View> reshaped(const Shape& target) const;
 
+  /// How many elements lie from its first to its last.
+  int64_t extent() const;
   /// The axes from the outermost in memory to the innermost; those of size 1 come first.
   Shape memory_order() const;
   /// Whether neighbours along `axis` are neighbours in memory.

@@ -25,6 +25,7 @@ Kernels make_kernels() {
   add_winograd(kernels);
   add_elementwise(kernels);
   add_quantized(kernels);
+  add_quantized_products(kernels);
   return kernels;
 }
 

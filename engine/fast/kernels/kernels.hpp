@@ -78,6 +78,14 @@ struct Pixels {
 
 struct Window {
   int64_t height, width, stride_y, stride_x, dilation_y, dilation_x;
+
+  /// What so many outputs read.
+  int64_t rows_for(int64_t rows) const {
+    return (rows - 1) * stride_y + (height - 1) * dilation_y + 1;
+  }
+  int64_t columns_for(int64_t columns) const {
+    return (columns - 1) * stride_x + (width - 1) * dilation_x + 1;
+  }
 };
 
 /// A depthwise convolution, or a maximum, of an input that already has its padding.

@@ -1,4 +1,4 @@
-// The kernels for quantized values. Products are of int16, so that no sum can saturate.
+// The kernels for quantized values that have no weights.
 #include "fast/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,113 +12,14 @@ HWY_BEFORE_NAMESPACE();
 namespace refcnn::fast::HWY_NAMESPACE {
 namespace {
 
-// A tile of sums fills most of the registers. NEON takes two for each sum.
-constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
-constexpr int kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 6 : 5;
+constexpr int64_t kFourVectors = 4 * kLanes;
 
-void widen(const ByteInput& in, std::int16_t* out, int64_t length) {
-  for (int64_t i = 0; i < length; i += kLanes) {
-    store_some<ShortTag>(hn::DemoteTo(ShortTag(), load_bytes(in, i, length - i)), out + i,
-                         length - i);
-  }
-}
-
-HWY_NOINLINE void requantize(const std::int32_t* sums, const Rescaler& rescaler,
-                             const ByteOutput& output, std::uint8_t* out, int64_t length) {
-  // Copies, which a store of bytes cannot change behind the compiler's back.
-  const Rescaler by = rescaler;
-  const ByteOutput range = output;
-  for (int64_t i = 0; i < length; i += kLanes)
-    store_bytes(rescaled(load(sums + i), by, i), range, out + i, length - i);
-}
-
-/// In each lane, a sum of products of two pairs of int16.
-struct PairSums {
-  Ints first, second;
-
-  // A default member initializer would not be compiled for this instruction set.
-  HWY_INLINE PairSums() : first(ints(0)), second(ints(0)) {}
-
-  HWY_INLINE void add(Ints pairs, const std::int16_t* weights) {
-#if HWY_TARGET == HWY_SCALAR
-    std::int16_t pair[2];
-    std::memcpy(pair, &pairs.raw, sizeof(pair));
-    first = first + ints(pair[0] * weights[0] + pair[1] * weights[1]);
-#else
-    const hn::Repartition<std::int16_t, IntTag> shorts;
-    first = hn::ReorderWidenMulAccumulate(IntTag(), hn::BitCast(shorts, pairs),
-                                          hn::LoadU(shorts, weights), first, second);
-#endif
-  }
-
-  HWY_INLINE Ints total() const { return hn::RearrangeToOddPlusEven(first, second); }
-};
-
-template <int kRows, int kVectors>
-HWY_NOINLINE void product_tile(const QuantizedProductCall& call, int64_t first) {
-  PairSums sums[kRows][kVectors];
-  const std::int16_t* weights = call.weights;
-  for (int64_t tap = 0; tap < call.tap_count; ++tap) {
-    const std::int16_t* rows[kRows];
-    // A tile that reaches past the last pixel repeats it.
-    REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      rows[r] = call.in + call.windows[std::min(first + r, call.pixels - 1)] + call.taps[tap];
-    }
-    for (int64_t k = 0; k < call.pairs; ++k, weights += 2 * kVectors * kLanes) {
-      REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-        std::int32_t pair = 0;
-        std::memcpy(&pair, rows[r] + 2 * k, sizeof(pair));
-        REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v].add(ints(pair),
-                                                                        weights + 2 * v * kLanes);
-      }
-    }
-  }
-  std::int32_t tile[kRows][kVectors * kLanes];
-  REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
-    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v)
-        store(sums[r][v].total() + load(call.bias + v * kLanes), tile[r] + v * kLanes);
-  }
-  for (int64_t r = 0; r < std::min<int64_t>(kRows, call.pixels - first); ++r) {
-    requantize(tile[r], call.rescaler, call.output, call.out + call.out_offsets[first + r],
-               call.channels);
-  }
-}
-
-template <int kVectors>
-void product(const QuantizedProductCall& call) {
-  if constexpr (kVectors > 1) {
-    if (call.channels <= (kVectors - 1) * kLanes) return product<kVectors - 1>(call);
-  }
-  for (int64_t first = 0; first < call.pixels; first += kTileRows) {
-    first + 1 == call.pixels ? product_tile<1, kVectors>(call, first)
-                             : product_tile<kTileRows, kVectors>(call, first);
-  }
-}
-
-void depthwise(const QuantizedProductCall& given) {
-  const QuantizedProductCall call = given;
-  const int64_t row = (call.channels + kLanes - 1) / kLanes * kLanes;
-  const auto widened = [](const std::int16_t* from) REFCNN_LAMBDA {
-    return hn::PromoteTo(IntTag(), hn::LoadU(ShortTag(), from));
-  };
-  for (int64_t pixel = 0; pixel < call.pixels; ++pixel) {
-    for (int64_t c = 0; c < call.channels; c += kLanes) {
-      const std::int16_t* in = call.in + call.windows[pixel] + c;
-      Ints sum = load(call.bias + c);
-      for (int64_t tap = 0; tap < call.tap_count; ++tap)
-        sum = sum + widened(in + call.taps[tap]) * widened(call.weights + tap * row + c);
-      store_bytes(rescaled(sum, call.rescaler, c), call.output,
-                  call.out + call.out_offsets[pixel] + c, call.channels - c);
-    }
-  }
-}
-
-void binary(const QuantizedBinaryCall& given) {
-  const QuantizedBinaryCall call = given;
-  for (int64_t i = 0; i < call.length; i += kLanes) {
+/// The definition, for any operands.
+HWY_NOINLINE void combine_exactly(const QuantizedBinaryCall& call, int64_t first, int64_t last) {
+  for (int64_t i = first; i < last; i += kLanes) {
     const auto operand = [&](const ByteInput& in, int64_t step, const Rescaler& by) REFCNN_LAMBDA {
       const Ints x =
-          step == 0 ? ints(hn::GetLane(load_bytes(in, 0, 1))) : load_bytes(in, i, call.length - i);
+          step == 0 ? ints(hn::GetLane(load_bytes(in, 0, 1))) : load_bytes(in, i, last - i);
       return call.function == QuantizedBinaryCall::kMul
                  ? x
                  : rescaled(hn::ShiftLeft<kAdditionBits>(x), by, 0);
@@ -128,30 +29,176 @@ void binary(const QuantizedBinaryCall& given) {
     const Ints result = call.function == QuantizedBinaryCall::kAdd   ? a + b
                         : call.function == QuantizedBinaryCall::kSub ? a - b
                                                                      : a * b;
-    store_bytes(rescaled(result, call.result, 0), call.output, call.out + i, call.length - i);
+    store_bytes(rescaled(result, call.result, 0), call.output, call.out + i, last - i);
   }
 }
 
-void window(const QuantizedWindowCall& call) {
-  for (int64_t c = 0; c < call.length; c += kLanes) {
-    Ints result = ints(call.weights != nullptr ? 0 : hwy::LimitsMin<std::int16_t>());
-    for (int64_t i = 0; i < call.count; ++i) {
-      const Ints x = load_bytes(call.in, call.offsets[i] + c, call.length - c);
-      result = call.weights != nullptr ? result + x * ints(call.weights[i]) : hn::Max(result, x);
+/// Calls compute(a, b) for four vectors at a time, and returns how many elements that covered.
+/// Where is_doubtful() then holds, the definition replaces them.
+template <class Compute, class IsDoubtful>
+HWY_INLINE int64_t combine_quickly(const QuantizedBinaryCall& call, Compute compute,
+                                   IsDoubtful is_doubtful) {
+  const ByteInput a = call.a, b = call.b;
+  const BytePacker packer(call.output);
+  std::uint8_t* const out = call.out;
+  const int64_t whole = call.length / kLanes * kLanes;
+  if (whole < kFourVectors) return 0;
+  for (int64_t next = 0; next < whole; next += kFourVectors) {
+    const int64_t first = std::min(next, whole - kFourVectors);  // The last ones step back.
+    Ints steps[4];
+    REFCNN_UNROLL for (int i = 0; i < 4; ++i) {
+      steps[i] = compute(load_bytes(a, first + i * kLanes, kLanes),
+                         load_bytes(b, first + i * kLanes, kLanes));
     }
-    store(result, call.sums + c);
+    packer.store(steps, out + first);
+    if (is_doubtful()) combine_exactly(call, first, first + kFourVectors);
   }
+  return whole;
+}
+
+int64_t add_by_estimate(const QuantizedBinaryCall& call) {
+  const SumEstimate estimate = call.estimate;
+  const Ints mask = ints((1 << estimate.bits) - 1);
+  Ints least = mask;
+  return combine_quickly(
+      call,
+      [&](Ints a, Ints b) REFCNN_LAMBDA {
+        const Ints sum =
+            a * ints(estimate.first) + b * ints(estimate.second) + ints(estimate.offset);
+        least = hn::Min(least, hn::And(sum, mask));
+        return hn::ShiftRightSame(sum, estimate.bits);
+      },
+      [&]() REFCNN_LAMBDA {
+        const bool is_sure = hn::AllTrue(IntTag(), hn::Gt(least, ints(estimate.doubt)));
+        least = mask;
+        return !is_sure;
+      });
+}
+
+template <Rescaler::Form kForm>
+int64_t multiply_as(const QuantizedBinaryCall& call) {
+  const VectorRescaler<kForm> rescale(call.result, 0);
+  return combine_quickly(
+      call, [&](Ints a, Ints b) REFCNN_LAMBDA { return rescale(a * b); }, [] { return false; });
+}
+
+void binary(const QuantizedBinaryCall& call) {
+  int64_t done = 0;
+  if (call.a_step == 1 && call.b_step == 1) {
+    const Rescaler::Form form = call.result.form;
+    done = call.estimate.bits > 0                       ? add_by_estimate(call)
+           : call.function != QuantizedBinaryCall::kMul ? 0
+           : form == Rescaler::kTiesUp                  ? multiply_as<Rescaler::kTiesUp>(call)
+           : form == Rescaler::kTiesAway                ? multiply_as<Rescaler::kTiesAway>(call)
+           : form == Rescaler::kFloat32                 ? multiply_as<Rescaler::kFloat32>(call)
+                                                        : 0;
+  }
+  if (done < call.length) combine_exactly(call, done, call.length);
+}
+
+/// Takes as many vectors of `tag` as fit from channel `c` on, and returns the next channel.
+template <class AnyByteTag>
+HWY_INLINE int64_t largest_bytes(AnyByteTag tag, const QuantizedWindowCall& call, int64_t pixel,
+                                 int64_t c) {
+  const auto flip = hn::Set(tag, call.in.is_signed ? 128 : 0);
+  const std::int32_t *first = call.offsets + call.starts[pixel],
+                     *last = call.offsets + call.starts[pixel + 1];
+  for (constexpr int64_t kCount = hn::MaxLanes(AnyByteTag()); c + kCount <= call.length;
+       c += kCount) {
+    auto largest = hn::Zero(tag);
+    for (const std::int32_t* offset = first; offset != last; ++offset)
+      largest = hn::Max(largest, hn::Xor(hn::LoadU(tag, call.in.data + *offset + c), flip));
+    hn::StoreU(hn::Xor(largest, flip), tag, call.out + call.out_offsets[pixel] + c);
+  }
+  return c;
+}
+
+/// sum / count, with ties away from 0.
+HWY_INLINE Ints averaged(Ints sum, std::int32_t count) {
+  constexpr std::int32_t kExactInFloat = 1 << 15;
+  if (count <= kExactInFloat) {
+    const Vec size = hn::ConvertTo(Tag(), hn::Abs(sum) + ints(count / 2)) / splat(float(count));
+    return hn::ConvertTo(IntTag(), hn::CopySign(size, hn::BitCast(Tag(), sum)));
+  }
+  std::int32_t lanes[kLanes];
+  store(sum, lanes);
+  for (std::int32_t& lane : lanes) lane = (lane + (lane < 0 ? -count : count) / 2) / count;
+  return load(lanes);
+}
+
+HWY_INLINE void sum_window(const QuantizedWindowCall& call, int64_t pixel, int64_t c) {
+  const std::int32_t first = call.starts[pixel], last = call.starts[pixel + 1];
+  const int64_t count = call.length - c;
+  Ints sum = ints(0);
+  if (call.ending == QuantizedWindowCall::kInterpolation) {
+    for (int64_t i = first; i < last; ++i)
+      sum = sum + load_bytes(call.in, call.offsets[i] + c, count) * ints(call.weights[i]);
+    sum = hn::ShiftRight<20>(sum + ints(1 << 19) + hn::BroadcastSignBit(sum));
+  } else {
+    for (int64_t i = first; i < last; ++i)
+      sum = sum + load_bytes(call.in, call.offsets[i] + c, count);
+    sum = call.ending == QuantizedWindowCall::kAverage ? averaged(sum, std::max(last - first, 1))
+                                                       : rescaled(sum, call.rescaler, 0);
+  }
+  store_bytes(sum, call.output, call.out + call.out_offsets[pixel] + c, count);
+}
+
+void window(const QuantizedWindowCall& given) {
+  const QuantizedWindowCall call = given;
+  for (int64_t pixel = 0; pixel < call.pixels; ++pixel) {
+    if (call.ending == QuantizedWindowCall::kLargest) {
+      int64_t c = largest_bytes(hn::ScalableTag<std::uint8_t>(), call, pixel, 0);
+      c = largest_bytes(ByteTag(), call, pixel, c);
+      largest_bytes(hn::CappedTag<std::uint8_t, 1>(), call, pixel, c);
+    } else {
+      for (int64_t c = 0; c < call.length; c += kLanes) sum_window(call, pixel, c);
+    }
+  }
+}
+
+void look_up(const std::uint8_t* table, const std::uint8_t* in, std::uint8_t* out, int64_t length) {
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  // The low four bits pick from each row of 16 entries, and each higher bit between two rows.
+  const hn::ScalableTag<std::uint8_t> tag;
+  for (; i + kFourVectors <= length; i += kFourVectors) {
+    const auto x = hn::LoadU(tag, in + i);
+    const auto column = hn::And(x, hn::Set(tag, 15));
+    const auto pick = [&](int bit, auto clear, auto set) REFCNN_LAMBDA {
+      return hn::IfThenElse(hn::TestBit(x, hn::Set(tag, std::uint8_t(1 << bit))), set, clear);
+    };
+    const auto row = [&](int64_t r) REFCNN_LAMBDA {
+      return hn::TableLookupBytes(hn::LoadDup128(tag, table + 16 * r), column);
+    };
+    const auto four = [&](int64_t r) REFCNN_LAMBDA {
+      return pick(5, pick(4, row(r), row(r + 1)), pick(4, row(r + 2), row(r + 3)));
+    };
+    hn::StoreU(pick(7, pick(6, four(0), four(4)), pick(6, four(8), four(12))), tag, out + i);
+  }
+#endif
+  for (; i < length; ++i) out[i] = table[in[i]];
 }
 
 void quantize(const float* in, const Requantization& to, std::uint8_t* out, int64_t length) {
   const ByteOutput output{to.quantization.zero_point, to.low(), to.high()};
-  for (int64_t i = 0; i < length; i += kLanes) {
-    Vec x = (length - i < kLanes ? load_first(in + i, length - i) : load(in + i)) /
-            splat(to.quantization.scale);
+  const Vec scale = splat(to.quantization.scale);
+  const bool to_even = to.rounding == Rescaling::kFloat32;
+  const auto steps_of = [&](Vec real) REFCNN_LAMBDA {
+    Vec x = real / scale;
     x = hn::IfThenElse(hn::Eq(x, x), clamped(x, splat(-1024), splat(1024)), splat(-1024));
+    if (to_even) return hn::NearestInt(x);
     // Just under a half, because a whole half would round the number below it up as well.
-    const Ints away = hn::ConvertTo(IntTag(), x + hn::CopySign(splat(0.49999997F), x));
-    store_bytes(to.rounding == Rescaling::kFloat32 ? hn::NearestInt(x) : away, output, out + i,
+    return hn::ConvertTo(IntTag(), x + hn::CopySign(splat(0.49999997F), x));
+  };
+  const BytePacker packer(output);
+  int64_t i = 0;
+  for (; i + kFourVectors <= length; i += kFourVectors) {
+    Ints steps[4];
+    REFCNN_UNROLL for (int v = 0; v < 4; ++v) steps[v] = steps_of(load(in + i + v * kLanes));
+    packer.store(steps, out + i);
+  }
+  for (; i < length; i += kLanes) {
+    store_bytes(steps_of(load_first(in + i, std::min(length - i, kLanes))), output, out + i,
                 length - i);
   }
 }
@@ -159,15 +206,10 @@ void quantize(const float* in, const Requantization& to, std::uint8_t* out, int6
 }  // namespace
 
 void add_quantized(Kernels& kernels) {
-  kernels.quantized = {.panel = kTileVectors * kLanes,
-                       .tile = kTileRows,
-                       .widen = widen,
-                       .product = product<kTileVectors>,
-                       .depthwise = depthwise,
-                       .binary = binary,
-                       .window = window,
-                       .requantize = requantize,
-                       .quantize = quantize};
+  kernels.quantized.binary = binary;
+  kernels.quantized.window = window;
+  kernels.quantized.look_up = look_up;
+  kernels.quantized.quantize = quantize;
 }
 
 }  // namespace refcnn::fast::HWY_NAMESPACE

@@ -1,4 +1,5 @@
-// What the kernels for quantized values are given. They touch no byte beyond those that they name.
+// What the kernels for quantized values are given. Unless a call says otherwise, they touch no byte
+// beyond those that it names.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +17,10 @@ struct ByteInput {
 
 /// Multipliers as arrays, which can be read up to a vector past their end.
 struct Rescaler {
+  /// The shortest arithmetic that gives the rounding's results for these multipliers. The first two
+  /// take one 64-bit product and one shift, and differ in where a negative tie goes.
+  enum Form { kTiesUp, kTiesAway, kFloat32, kGeneral };
+  Form form;
   Rescaling rounding;
   const std::int32_t* fractions;
   const std::int32_t* exponents;
@@ -30,22 +35,76 @@ struct ByteOutput {
   std::int32_t zero_point, low, high;
 };
 
-/// Sums of products for some pixels and one panel of output channels.
-struct QuantizedProductCall {
-  const std::int16_t* in;
-  /// From `in` to each pixel's window, and from there to each tap.
-  const std::int32_t *windows, *taps;
-  int64_t pixels, tap_count;
-  /// Pairs of channels at each tap. A depthwise layer has none: its channel is the output's.
-  int64_t pairs;
-  /// [taps][pairs][channels in whole vectors][2], or for a depthwise layer [taps][the same].
-  const std::int16_t* weights;
+/// Where the sums of some channels go, once they have their bias and are rescaled.
+struct QuantizedEpilogue {
   const std::int32_t* bias;
-  int64_t channels;
   Rescaler rescaler;
   ByteOutput output;
+  /// A multiple of the lanes is much faster.
+  int64_t channels;
   std::uint8_t* out;
+  /// From `out` to each pixel.
   const std::int32_t* out_offsets;
+};
+
+/// Elements of a padded map, from `start` up to the next segment's, and where they lie in the
+/// input.
+struct Segment {
+  static constexpr std::int32_t kPadding = -1;
+  std::int32_t start, source;
+};
+
+/// Puts the elements of a padded map from `first` up to `last` in the form that a product reads.
+/// It may write up to a vector past them.
+struct StageCall {
+  ByteInput in;
+  /// How many bytes of `in` may be read.
+  int64_t readable;
+  /// The one that holds `first`.
+  const Segment* segments;
+  int64_t first, last;
+  void* out;
+};
+
+/// Sums of products for some pixels and one panel of output channels. Inputs and weights come in
+/// words of four bytes: two int16, or four of 8 bits.
+struct QuantizedProductCall {
+  const std::byte* in;
+  /// In bytes: from `in` to each pixel's window, and from there to each run of words.
+  const std::int32_t* windows;
+  int64_t pixels;
+  const std::int32_t* runs;
+  int64_t run_count, run_words;
+  /// [runs][words][channels in whole vectors].
+  const std::int32_t* weights;
+  /// Whether the weights that follow should be fetched into the cache meanwhile.
+  bool fetches_next;
+  QuantizedEpilogue epilogue;
+};
+
+/// A way to multiply, with the form in which it takes its inputs.
+struct IntegerProduct {
+  /// Pairs of int16 are the inputs less their zero point. Bytes keep the zero point.
+  enum Inputs { kInt16, kUnsignedBytes, kSignedBytes };
+  Inputs inputs;
+  void (*stage)(const StageCall&);
+  void (*multiply)(const QuantizedProductCall&);
+
+  int64_t element_size() const { return inputs == kInt16 ? 2 : 1; }
+};
+
+/// Whole vectors of channels as floats, less their zero point, pixel after pixel.
+struct RealPixelsCall {
+  ByteInput in;
+  int64_t pixel_stride, pixels, vectors;
+  float* out;
+};
+
+/// A sum as (a * first + b * second + offset) >> bits, which is right unless the bits that it drops
+/// are at most `doubt`. Without `bits` there is no such estimate.
+struct SumEstimate {
+  std::int32_t first = 0, second = 0, offset = 0, doubt = 0;
+  int bits = 0;
 };
 
 struct QuantizedBinaryCall {
@@ -55,33 +114,40 @@ struct QuantizedBinaryCall {
   /// 1, or 0 for an operand that is broadcast.
   int64_t a_step, b_step;
   Rescaler first, second, result;
+  SumEstimate estimate;
   ByteOutput output;
   std::uint8_t* out;
   int64_t length;
 };
 
-/// The weighted sum, or the largest, of `count` pixels of `length` channels.
+/// Each output pixel of `length` channels is made from a list of input pixels.
 struct QuantizedWindowCall {
+  enum Ending { kLargest, kAverage, kInterpolation, kRescaling };
+  Ending ending;
   ByteInput in;
-  const std::int32_t* offsets;
-  /// Null for the largest.
-  const std::int32_t* weights;
-  int64_t count, length;
-  /// Written in whole vectors.
-  std::int32_t* sums;
+  /// Pixel i reads the entries of `offsets` and `weights` from starts[i] up to starts[i + 1].
+  const std::int32_t *starts, *offsets, *weights;
+  int64_t pixels, length;
+  Rescaler rescaler;
+  ByteOutput output;
+  std::uint8_t* out;
+  const std::int32_t* out_offsets;
 };
 
 struct QuantizedKernels {
-  /// The most output channels and the pixels that `product` takes at a time.
+  /// The most output channels and the pixels that a product takes at a time.
   int panel, tile;
-  void (*widen)(const ByteInput& in, std::int16_t* out, int64_t length);
-  void (*product)(const QuantizedProductCall&);
-  void (*depthwise)(const QuantizedProductCall&);
+  /// For any weights, and for those that fit int8. Without a dot product of bytes they are the
+  /// same.
+  IntegerProduct wide, narrow;
+  void (*real_pixels)(const RealPixelsCall&);
+  /// Reads each pixel's sums in whole vectors.
+  void (*requantize)(const std::int32_t* sums, int64_t stride, int64_t pixels,
+                     const QuantizedEpilogue&);
   void (*binary)(const QuantizedBinaryCall&);
   void (*window)(const QuantizedWindowCall&);
-  /// Reads `sums` in whole vectors.
-  void (*requantize)(const std::int32_t* sums, const Rescaler&, const ByteOutput&,
-                     std::uint8_t* out, int64_t length);
+  void (*look_up)(const std::uint8_t* table, const std::uint8_t* in, std::uint8_t* out,
+                  int64_t length);
   void (*quantize)(const float* in, const Requantization&, std::uint8_t* out, int64_t length);
 };
 

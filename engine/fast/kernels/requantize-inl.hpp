@@ -13,7 +13,6 @@ namespace refcnn::fast::HWY_NAMESPACE {
 
 using IntTag = hn::RebindToSigned<Tag>;
 using ByteTag = hn::Rebind<std::uint8_t, Tag>;
-using ShortTag = hn::Rebind<std::int16_t, Tag>;
 using Ints = hn::Vec<IntTag>;
 
 HWY_INLINE Ints ints(std::int32_t value) { return hn::Set(IntTag(), value); }
@@ -48,6 +47,56 @@ HWY_INLINE void store_bytes(Ints steps, const ByteOutput& output, std::uint8_t* 
       hn::DemoteTo(ByteTag(), hn::And(bounded + ints(output.zero_point), ints(255))), to, count);
 }
 
+/// Does what store_bytes() does for four vectors at once, in a quarter of the instructions.
+struct BytePacker {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  using Shorts = hn::Repartition<std::int16_t, Tag>;
+  using Bytes = hn::Repartition<std::uint8_t, Tag>;
+  // Signed bytes are 128 too large until `flip` is applied.
+  hn::Vec<Shorts> zero;
+  hn::Vec<Bytes> low, high, flip;
+  Ints order;
+
+  HWY_INLINE explicit BytePacker(const ByteOutput& output) {
+    const int shift = output.low < 0 ? 128 : 0;
+    zero = hn::Set(Shorts(), std::int16_t(output.zero_point + shift));
+    low = hn::Set(Bytes(), std::uint8_t(output.low + shift));
+    high = hn::Set(Bytes(), std::uint8_t(output.high + shift));
+    flip = hn::Set(Bytes(), std::uint8_t(shift));
+    // Packing works within blocks of 16 bytes, so each holds four lanes of every vector.
+    static constexpr std::int32_t kOrders[3][16] = {
+        {0, 1, 2, 3},
+        {0, 4, 1, 5, 2, 6, 3, 7},
+        {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+    order = load(kOrders[kLanes / 8]);
+  }
+
+  HWY_INLINE void store(const Ints (&steps)[4], std::uint8_t* to) const {
+    const auto first = hn::SaturatedAdd(hn::ReorderDemote2To(Shorts(), steps[0], steps[1]), zero);
+    const auto second = hn::SaturatedAdd(hn::ReorderDemote2To(Shorts(), steps[2], steps[3]), zero);
+#if HWY_TARGET == HWY_AVX3
+    const hn::Vec<Bytes> bytes{
+        _mm512_permutexvar_epi32(order.raw, _mm512_packus_epi16(first.raw, second.raw))};
+#elif HWY_TARGET == HWY_AVX2
+    const hn::Vec<Bytes> bytes{
+        _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first.raw, second.raw), order.raw)};
+#else
+    const hn::Vec<Bytes> bytes{_mm_packus_epi16(first.raw, second.raw)};
+#endif
+    hn::StoreU(hn::Xor(hn::Min(hn::Max(bytes, low), high), flip), Bytes(), to);
+  }
+#else
+  ByteOutput output;
+
+  HWY_INLINE explicit BytePacker(const ByteOutput& range) : output(range) {}
+
+  HWY_INLINE void store(const Ints (&steps)[4], std::uint8_t* to) const {
+    REFCNN_UNROLL for (int i = 0; i < 4; ++i)
+        store_bytes(steps[i], output, to + i * kLanes, kLanes);
+  }
+#endif
+};
+
 /// (a * b + nudge) / 2^31, rounded down.
 HWY_INLINE Ints high_products(Ints a, Ints b, int64_t nudge) {
 #if HWY_TARGET == HWY_SCALAR
@@ -79,7 +128,7 @@ HWY_INLINE Ints rescaled_in_float64(Ints x, const double* factors) {
 }
 
 /// `first` is the index of the vector's first element.
-HWY_INLINE Ints rescaled(Ints x, const Rescaler& by, int64_t first) {
+inline HWY_NOINLINE Ints rescaled(Ints x, const Rescaler& by, int64_t first) {
   const int64_t at = first * by.step;
   if (by.rounding == Rescaling::kFloat64) return rescaled_in_float64(x, by.doubles + at);
   if (by.rounding == Rescaling::kFloat32) {
@@ -103,6 +152,69 @@ HWY_INLINE Ints rescaled(Ints x, const Rescaler& by, int64_t first) {
   if (by.rounding == Rescaling::kDouble) half = half - hn::BroadcastSignBit(high);
   return hn::Shr(high, right) + one_where(hn::Gt(hn::And(high, mask), half));
 }
+
+/// Rescales by one vector of multipliers, from the element `first` on.
+template <Rescaler::Form kForm>
+struct VectorRescaler {
+  const Rescaler& by;
+  int64_t first;
+
+  HWY_INLINE VectorRescaler(const Rescaler& all, int64_t start) : by(all), first(start) {}
+  HWY_INLINE Ints operator()(Ints x) const { return rescaled(x, by, first); }
+};
+
+#if HWY_TARGET != HWY_SCALAR
+template <>
+struct VectorRescaler<Rescaler::kFloat32> {
+  Vec factors;
+
+  HWY_INLINE VectorRescaler(const Rescaler& by, int64_t first)
+      : factors(load(by.singles + first * by.step)) {}
+  HWY_INLINE Ints operator()(Ints x) const {
+    return hn::NearestInt(hn::ConvertTo(Tag(), x) * factors);
+  }
+};
+
+/// Rounding to 31 bits and then by `right` more is one shift of the product plus both halves.
+template <Rescaler::Form kForm>
+requires(kForm == Rescaler::kTiesUp || kForm == Rescaler::kTiesAway) struct VectorRescaler<kForm> {
+  using WideTag = hn::Repartition<std::uint64_t, IntTag>;
+  using Wide = hn::Vec<WideTag>;
+  Ints even_fractions, odd_fractions, shifts;
+  Wide even_halves, odd_halves;
+
+  static HWY_INLINE Ints odd_lanes(Ints x) {
+    return hn::BitCast(IntTag(), hn::ShiftRight<32>(hn::BitCast(WideTag(), x)));
+  }
+  static HWY_INLINE Wide low_lanes(Ints x, std::uint64_t mask = 0xFFFFFFFF) {
+    return hn::And(hn::BitCast(WideTag(), x), hn::Set(WideTag(), mask));
+  }
+
+  HWY_INLINE VectorRescaler(const Rescaler& by, int64_t first) {
+    even_fractions = load(by.fractions + first * by.step);
+    odd_fractions = odd_lanes(even_fractions);
+    // One less than `right`, because taking the high half shifts by 32.
+    shifts = hn::Max(hn::Not(load(by.exponents + first * by.step)), ints(0));
+    const Ints halves = hn::Shl(ints(1), shifts);
+    const Wide nudge = hn::Set(WideTag(), by.rounding == Rescaling::kSingle ? 0 : 1 << 30);
+    even_halves = hn::ShiftLeft<31>(low_lanes(halves)) + nudge;
+    odd_halves = hn::ShiftLeft<31>(low_lanes(odd_lanes(halves))) + nudge;
+  }
+
+  static HWY_INLINE Ints product(Ints x, Ints fractions, Wide halves) {
+    Wide sum = hn::BitCast(WideTag(), hn::MulEven(x, fractions)) + halves;
+    // The sign bit is worth one unit of the first rounding's result.
+    if constexpr (kForm == Rescaler::kTiesAway) sum = sum - low_lanes(x, 0x80000000);
+    return hn::BitCast(IntTag(), sum);
+  }
+
+  HWY_INLINE Ints operator()(Ints x) const {
+    const Ints even = product(x, even_fractions, even_halves);
+    const Ints odd = product(odd_lanes(x), odd_fractions, odd_halves);
+    return hn::Shr(hn::OddEven(odd, odd_lanes(even)), shifts);
+  }
+};
+#endif
 
 }  // namespace refcnn::fast::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

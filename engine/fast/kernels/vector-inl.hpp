@@ -35,6 +35,7 @@ void add_resample(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_elementwise(Kernels& kernels);
 void add_quantized(Kernels& kernels);
+void add_quantized_products(Kernels& kernels);
 
 /// Applies `activation.then` to exactly `length` floats at each of `count` offsets.
 void activate(const Activation& activation, const float* in, float* out,

@@ -1,5 +1,6 @@
 // Quantized sums and products of two values, conversions, and softmax.
 #include <algorithm>
+#include <cmath>
 
 #include "core/dtype.hpp"
 #include "fast/float_mode.hpp"
@@ -16,7 +17,10 @@ Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
   Views operands;
   for (const NodeId input : node.inputs) operands.push_back(builder.view(input));
   const Shape order = common_order(operands, node.shape);
-  out = builder.allocate(node.shape, order, false, node.element.dtype);
+  const bool pixels =
+      order.size() > 1 && order.back() == 1 && node.shape[1] >= builder.kernels().lanes;
+  out = pixels ? builder.allocate_pixels_for(id)
+               : builder.allocate(node.shape, order, false, node.element.dtype);
   Views views = {out.permuted(order)};
   for (const View& operand : operands) {
     View aligned = operand.broadcast_to(node.shape);
@@ -26,6 +30,12 @@ Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
       aligned = copy;
     }
     views.push_back(aligned.permuted(order));
+  }
+  // With their padding, the rows of most maps join up.
+  if (pixels &&
+      std::ranges::none_of(views, [&](const View& view) { return builder.is_external(view); })) {
+    for (View& view : views)
+      view.shape.back() = round_up(view.shape.back(), builder.kernels().lanes);
   }
   return Loops(std::move(views));
 }
@@ -54,7 +64,7 @@ void add_each_row(ProgramBuilder& builder, NodeId id, const std::string& kernel,
   View out;
   Loops loops = rows_for(builder, id, out);
   builder.add(EachRow<Function>{std::move(loops), std::move(function)},
-              {.kernel = kernel, .cycles = element_count(out.shape)});
+              {.kernel = kernel, .cycles = element_count(out.shape) / 2});
   builder.complete(id, out);
 }
 
@@ -73,10 +83,34 @@ void add_table(ProgramBuilder& builder, NodeId id, const Result& result) {
   add_each_row(builder, id, "int8 table",
                [table](const Context& context, const Loops& loops, int64_t row, Range columns) {
                  const auto* in = start_of<std::uint8_t>(context, loops, 1, row, columns);
-                 std::transform(in, in + columns.size(),
-                                start_of<T>(context, loops, 0, row, columns),
-                                [&](std::uint8_t byte) { return table[byte]; });
+                 T* out = start_of<T>(context, loops, 0, row, columns);
+                 if constexpr (sizeof(T) == 1) {
+                   context.kernels.quantized.look_up(table.data(), in, out, columns.size());
+                 } else {
+                   std::transform(in, in + columns.size(), out,
+                                  [&](std::uint8_t byte) { return table[byte]; });
+                 }
                });
+}
+
+/// Three roundings make an exact sum slow, but they matter only close to a tie.
+SumEstimate estimate_of(const Binary& op, const BinaryMultipliers& factors) {
+  const double unit = std::ldexp(factors.result.real, kAdditionBits);
+  const double first = factors.first.real * unit, second = factors.second.real * unit;
+  const double largest = 255 * (first + second);
+  constexpr int kFewestBits = 16, kMostBits = 22;
+  const int bits = std::min(29 - std::ilogb(largest + 1), kMostBits);
+  if (op.kind == Binary::kMul || bits < kFewestBits) return {};
+  // The worst rounding, float32, is off by 16.5 for each operand, and by three roundoffs of the
+  // sum. The estimate's own factors are off by a half for each of 2 * 255 steps.
+  const double error = 35 * factors.result.real + largest * 0x1p-22;
+  const auto scaled = [&](double x) { return std::int32_t(std::lround(std::ldexp(x, bits))); };
+  const std::int32_t margin = scaled(error) + 256;
+  return {.first = scaled(first),
+          .second = scaled(op.kind == Binary::kSub ? -second : second),
+          .offset = scaled(0.5) + margin,
+          .doubt = 2 * margin,
+          .bits = bits};
 }
 
 struct QuantizedSoftmax {
@@ -125,29 +159,29 @@ void add_quantized_binary(ProgramBuilder& builder, NodeId id) {
   const auto function = op.kind == Binary::kAdd   ? QuantizedBinaryCall::kAdd
                         : op.kind == Binary::kSub ? QuantizedBinaryCall::kSub
                                                   : QuantizedBinaryCall::kMul;
-  add_each_row(builder, id, "int8 elementwise",
-               [=, first = Multipliers({factors.first}, to.rounding),
-                second = Multipliers({factors.second}, to.rounding),
-                result = Multipliers({factors.result}, to.rounding)](
-                   const Context& context, const Loops& loops, int64_t row, Range columns) {
-                 const auto operand = [&](size_t view, const Quantization& quantization) {
-                   return ByteInput{start_of<std::uint8_t>(context, loops, view, row, columns),
-                                    loops.views[view].dtype == DType::kInt8,
-                                    quantization.zero_point};
-                 };
-                 context.kernels.quantized.binary(
-                     {.function = function,
-                      .a = operand(1, a),
-                      .b = operand(2, b),
-                      .a_step = loops.step(1),
-                      .b_step = loops.step(2),
-                      .first = first.from(),
-                      .second = second.from(),
-                      .result = result.from(),
-                      .output = byte_output(to),
-                      .out = start_of<std::uint8_t>(context, loops, 0, row, columns),
-                      .length = columns.size()});
-               });
+  add_each_row(
+      builder, id, "int8 elementwise",
+      [=, estimate = estimate_of(op, factors), first = Multipliers({factors.first}, to),
+       second = Multipliers({factors.second}, to), result = Multipliers({factors.result}, to)](
+          const Context& context, const Loops& loops, int64_t row, Range columns) {
+        const auto operand = [&](size_t view, const Quantization& quantization) {
+          return ByteInput{start_of<std::uint8_t>(context, loops, view, row, columns),
+                           loops.views[view].dtype == DType::kInt8, quantization.zero_point};
+        };
+        context.kernels.quantized.binary(
+            {.function = function,
+             .a = operand(1, a),
+             .b = operand(2, b),
+             .a_step = loops.step(1),
+             .b_step = loops.step(2),
+             .first = first.from(),
+             .second = second.from(),
+             .result = result.from(0, result.form_of(0, 1)),
+             .estimate = estimate,
+             .output = byte_output(to),
+             .out = start_of<std::uint8_t>(context, loops, 0, row, columns),
+             .length = columns.size()});
+      });
 }
 
 void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {

@@ -4,8 +4,10 @@
 
 namespace refcnn::fast {
 
-Multipliers::Multipliers(const std::vector<Multiplier>& factors, Rescaling rounding)
-    : rounding_(rounding), step_(factors.size() > 1 ? 1 : 0) {
+Multipliers::Multipliers(const std::vector<Multiplier>& factors, const Requantization& output)
+    : rounding_(output.rounding),
+      drops_negatives_(output.low() >= output.quantization.zero_point),
+      step_(factors.size() > 1 ? 1 : 0) {
   for (int64_t i = 0; i < std::ssize(factors) + kLine; ++i) {
     const Multiplier& factor = factors[std::min<int64_t>(i, std::ssize(factors) - 1)];
     fractions_.push_back(factor.fraction);
@@ -15,9 +17,20 @@ Multipliers::Multipliers(const std::vector<Multiplier>& factors, Rescaling round
   }
 }
 
-Rescaler Multipliers::from(int64_t first) const {
+Rescaler::Form Multipliers::form_of(int64_t first, int64_t count) const {
+  if (rounding_ == Rescaling::kFloat32) return Rescaler::kFloat32;
+  if (rounding_ == Rescaling::kFloat64) return Rescaler::kGeneral;
+  for (int64_t i = first; i < first + count; ++i) {
+    if (exponents_[i * step_] >= 0 && fractions_[i * step_] != 0) return Rescaler::kGeneral;
+  }
+  return rounding_ == Rescaling::kDouble && !drops_negatives_ ? Rescaler::kTiesAway
+                                                              : Rescaler::kTiesUp;
+}
+
+Rescaler Multipliers::from(int64_t first, Rescaler::Form form) const {
   const int64_t at = first * step_;
-  return {.rounding = rounding_,
+  return {.form = form,
+          .rounding = rounding_,
           .fractions = &fractions_[at],
           .exponents = &exponents_[at],
           .singles = &singles_[at],

@@ -1,262 +1,250 @@
-// A quantized convolution or dense layer takes two steps. The first widens the input to int16, less
-// its zero point, in a map that has the padding in it. The second sums products over that map.
+// A quantized convolution or dense layer. For each block of output pixels, the part of the padded
+// input that they read is staged in scratch memory, in the form that the machine multiplies.
 #include <algorithm>
-#include <utility>
+#include <cstring>
 
-#include "fast/quantized/steps.hpp"
+#include "fast/quantized/geometry.hpp"
+#include "fast/quantized/weights.hpp"
+#include "fast/steps/copy.hpp"
 
 namespace refcnn::fast {
 namespace {
 
-/// Any of these layers as a plain convolution over the widened map.
-struct Geometry {
-  /// The input's and the output's axis of channels.
-  int64_t axis = 1;
-  int64_t groups = 1, ins = 0, outs = 0;
-  /// For each of the other axes: the input position at each of the map's, or kOutside.
-  IndexMaps maps;
-  Shape kernel, stride, dilation;
-  bool transposed = false;
-
-  bool is_depthwise() const { return ins == 1 && outs == 1 && groups > 1; }
-  /// Channels come in pairs.
-  int64_t group_width() const { return is_depthwise() ? 1 : round_up(ins, 2); }
-
-  void add_plain_axis(int64_t size) {
-    maps.push_back(axis_range(0, size));
-    for (Shape* list : {&kernel, &stride, &dilation}) list->push_back(1);
-  }
-};
-
-Geometry geometry_of(const Linear& /*op*/, const Shape& in, const Shape& out) {
-  Geometry geometry{.axis = std::ssize(in) - 1, .ins = in.back(), .outs = out.back()};
-  for (int64_t axis = 0; axis < geometry.axis; ++axis) geometry.add_plain_axis(in[axis]);
-  return geometry;
-}
-
-/// A transposed convolution is a plain one with its kernel reversed, over an input with gaps.
-template <class ConvOp>
-Geometry geometry_of(const ConvOp& op, const Shape& in, const Shape& out) {
-  constexpr bool kTransposed = std::is_same_v<ConvOp, ConvTranspose>;
-  Geometry geometry{.groups = op.groups,
-                    .ins = in[1] / op.groups,
-                    .outs = out[1] / op.groups,
-                    .transposed = kTransposed};
-  geometry.add_plain_axis(in[0]);
-  for (size_t axis = 0; axis < op.stride.size(); ++axis) {
-    const int64_t kernel = op.weight.tensor.shape()[axis + 2],
-                  reach = (kernel - 1) * op.dilation[axis];
-    const int64_t stride = kTransposed ? 1 : op.stride[axis],
-                  gaps = kTransposed ? op.stride[axis] : 1;
-    const int64_t before = kTransposed ? reach - op.padding[axis] : op.padding[axis];
-    require_addressable((out[axis + 2] - 1) * stride + reach + 1);
-    Shape& map = geometry.maps.emplace_back();
-    for (int64_t i = -before; i <= (out[axis + 2] - 1) * stride + reach - before; ++i) {
-      map.push_back(i >= 0 && i % gaps == 0 && i / gaps < in[axis + 2] ? i / gaps : kOutside);
-    }
-    geometry.kernel.push_back(kernel);
-    geometry.stride.push_back(stride);
-    geometry.dilation.push_back(op.dilation[axis]);
-  }
-  return geometry;
-}
-
-struct Widening {
-  StoredView in;
-  View map;
-  /// For each pixel of the map, its offset in the input or kOutside.
-  Offsets sources;
-  /// Runs of channels that stay together, their length, and their spacing in the map.
-  int64_t runs, length, spacing;
-
-  Views reads() const { return {in.view}; }
-  Views writes() const { return {map}; }
-
-  void operator()(const Context& context) const {
-    const int64_t width = map.shape.back();
-    const Range pixels = context.share(std::ssize(sources));
-    for (int64_t pixel = pixels.first; pixel < pixels.last; ++pixel) {
-      std::int16_t* to = context.at<std::int16_t>(map) + pixel * width;
-      if (sources[pixel] == kOutside || runs * length < width) std::fill_n(to, width, 0);
-      for (int64_t run = 0; run < runs && sources[pixel] != kOutside; ++run) {
-        context.kernels.quantized.widen(in.at(context, sources[pixel] + run * length),
-                                        to + run * spacing, length);
-      }
-    }
-  }
-};
-
-View add_widening(ProgramBuilder& builder, const StoredView& in, const Geometry& geometry) {
-  Shape shape;
-  for (const Shape& map : geometry.maps) shape.push_back(std::ssize(map));
-  shape.push_back(geometry.is_depthwise() ? round_up(geometry.groups, builder.kernels().lanes)
-                                          : geometry.groups * geometry.group_width());
-  View map = builder.allocate(shape, axis_range(0, std::ssize(shape)), false, DType::kInt16);
-  const Shape axes = other_axes(in.view.rank(), {geometry.axis});
-  Offsets sources = {0};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    for (const std::int32_t outer : std::exchange(sources, {})) {
-      for (const int64_t index : geometry.maps[i]) {
-        sources.push_back(std::int32_t(outer == kOutside || index == kOutside
-                                           ? kOutside
-                                           : outer + index * in.view.strides[axes[i]]));
-      }
-    }
-  }
-  const int64_t runs = geometry.group_width() == geometry.ins ? 1 : geometry.groups;
-  builder.add(Widening{.in = in,
-                       .map = map,
-                       .sources = std::move(sources),
-                       .runs = runs,
-                       .length = geometry.groups * geometry.ins / runs,
-                       .spacing = geometry.group_width()},
-              {.kernel = "widen", .cycles = element_count(shape) / 4});
-  return map;
-}
+constexpr int64_t kWordBytes = 4;
 
 /// Output channels that one call of the kernel computes.
 struct ChannelPanel {
   int64_t first, channels;
-  /// Where its inputs start in a pixel of the map, and its weights among all.
+  /// Where its inputs start in a pixel of the map, and its words among all the weights.
   int64_t input, weights;
+  Rescaler::Form form;
+};
+
+/// A window as runs of neighbouring elements. Each is filled up to whole words with weights of 0.
+struct Runs {
+  Runs(const Geometry& geometry, int64_t element_size) {
+    const Offsets all = geometry.taps();
+    if (geometry.groups == 1 && !geometry.kernel.empty() && geometry.dilation.back() == 1)
+      taps = geometry.kernel.back();
+    for (size_t tap = 0; tap < all.size(); tap += taps)
+      offsets.push_back(std::int32_t(all[tap] * element_size));
+    words = ceil_div(taps * geometry.ins * element_size, kWordBytes);
+  }
+
+  /// In bytes.
+  Offsets offsets;
+  /// In each run.
+  int64_t taps = 1, words;
+
+  int64_t all_words() const { return std::ssize(offsets) * words; }
+};
+
+/// Output pixels, and the elements of the map that they read.
+struct PixelBlock {
+  Range pixels, elements;
+  size_t segment;
 };
 
 struct QuantizedProduct {
-  /// Enough tiles to pay for a call, and few enough that their windows stay in the cache.
-  static constexpr int64_t kTilesInABlock = 8;
-
-  View map, out;
-  Offsets windows, taps, out_offsets;
+  StoredView in;
+  View out;
+  IntegerProduct product;
+  std::vector<Segment> segments;
+  int64_t readable;
+  std::vector<PixelBlock> blocks;
+  /// In bytes, from the start of the pixel's block.
+  Offsets windows;
+  Runs runs;
+  Offsets out_offsets;
   std::vector<ChannelPanel> panels;
-  /// 0 for a depthwise layer.
-  int64_t pairs;
-  const std::int16_t* weights;
+  const std::int32_t* weights;
+  bool has_large_weights;
   std::vector<std::int32_t> bias;
   Multipliers multipliers;
   ByteOutput output;
 
-  Views reads() const { return {map}; }
+  Views reads() const { return {in.view}; }
   Views writes() const { return {out}; }
 
   void operator()(const Context& context) const {
-    const QuantizedKernels& kernels = context.kernels.quantized;
-    const int64_t block = kTilesInABlock * kernels.tile;
-    const Range parts = context.share(ceil_div(std::ssize(windows), block) * std::ssize(panels));
-    for (int64_t part = parts.first; part < parts.last; ++part) {
-      const ChannelPanel& panel = panels[part % std::ssize(panels)];
-      const int64_t first = part / std::ssize(panels) * block;
-      (pairs == 0 ? kernels.depthwise
-                  : kernels.product)({.in = context.at<std::int16_t>(map) + panel.input,
-                                      .windows = &windows[first],
-                                      .taps = taps.data(),
-                                      .pixels = std::min(block, std::ssize(windows) - first),
-                                      .tap_count = std::ssize(taps),
-                                      .pairs = pairs,
-                                      .weights = weights + panel.weights,
-                                      .bias = &bias[panel.first],
-                                      .channels = panel.channels,
-                                      .rescaler = multipliers.from(panel.first),
-                                      .output = output,
-                                      .out = context.at<std::uint8_t>(out) + panel.first,
-                                      .out_offsets = &out_offsets[first]});
+    const auto count = std::ssize(panels);
+    const Range mine = context.share(std::ssize(blocks) * count);
+    for (int64_t i = mine.first; i < mine.last; ++i) {
+      const PixelBlock& block = blocks[i / count];
+      const ChannelPanel& panel = panels[i % count];
+      if (i == mine.first || i % count == 0) {
+        product.stage({.in = in.at(context, 0),
+                       .readable = readable,
+                       .segments = &segments[block.segment],
+                       .first = block.elements.first,
+                       .last = block.elements.last,
+                       .out = context.scratch});
+      }
+      product.multiply({.in = reinterpret_cast<std::byte*>(context.scratch) +
+                              panel.input * product.element_size(),
+                        .windows = &windows[block.pixels.first],
+                        .pixels = block.pixels.size(),
+                        .runs = runs.offsets.data(),
+                        .run_count = std::ssize(runs.offsets),
+                        .run_words = runs.words,
+                        .weights = weights + panel.weights,
+                        .fetches_next = has_large_weights || i < mine.first + count,
+                        .epilogue = {.bias = &bias[panel.first],
+                                     .rescaler = multipliers.from(panel.first, panel.form),
+                                     .output = output,
+                                     .channels = panel.channels,
+                                     .out = context.at<std::uint8_t>(out) + panel.first,
+                                     .out_offsets = &out_offsets[block.pixels.first]}});
     }
   }
 };
 
-/// The panels, and how many weights they have in all.
-std::pair<std::vector<ChannelPanel>, int64_t> panels_of(const Geometry& geometry,
-                                                        const Kernels& kernels) {
-  const int64_t taps = element_count(geometry.kernel);
-  if (geometry.is_depthwise())
-    return {{{0, geometry.groups, 0, 0}}, taps * round_up(geometry.groups, kernels.lanes)};
+std::vector<ChannelPanel> panels_of(const Geometry& geometry, const Runs& runs,
+                                    const Multipliers& multipliers, const Kernels& kernels) {
   std::vector<ChannelPanel> panels;
-  int64_t weights = 0;
+  int64_t words = 0;
   for (int64_t group = 0; group < geometry.groups; ++group) {
     for (int64_t first = 0; first < geometry.outs; first += kernels.quantized.panel) {
+      const int64_t output = group * geometry.outs + first;
       const int64_t channels = std::min<int64_t>(kernels.quantized.panel, geometry.outs - first);
       panels.push_back(
-          {group * geometry.outs + first, channels, group * geometry.group_width(), weights});
-      weights += taps * geometry.group_width() * round_up(channels, kernels.lanes);
+          {output, channels, group * geometry.ins, words, multipliers.form_of(output, channels)});
+      words += runs.all_words() * round_up(channels, kernels.lanes);
     }
   }
-  return {panels, weights};
+  return panels;
 }
 
-void pack_panel(const Tensor& weight, const Shape& zero_points, const Geometry& geometry,
-                const ChannelPanel& panel, int64_t lanes, std::int16_t* to) {
-  const std::span<const std::byte> bytes = weight.bytes();
-  const int64_t taps = element_count(geometry.kernel), row = round_up(panel.channels, lanes);
-  const bool is_signed = weight.dtype() == DType::kInt8;
+/// Also gives the sum of each channel's weights.
+template <class Element>
+void pack_panel(const LayerWeights& weights, const Geometry& geometry, const Runs& runs,
+                const ChannelPanel& panel, int64_t width, std::int32_t* to, std::int32_t* sums) {
+  const int64_t taps = element_count(geometry.kernel), outs = geometry.outs;
+  const int64_t run_length = runs.words * kWordBytes / int64_t{sizeof(Element)};
+  std::vector<Element> column(std::ssize(runs.offsets) * run_length);
   for (int64_t c = 0; c < panel.channels; ++c) {
     const int64_t o = panel.first + c;
-    for (int64_t i = 0; i < geometry.ins; ++i) {
-      const int64_t filter =
-          geometry.transposed
-              ? (o / geometry.outs * geometry.ins + i) * geometry.outs + o % geometry.outs
-              : o * geometry.ins + i;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const std::byte byte = bytes[filter * taps + (geometry.transposed ? taps - 1 - tap : tap)];
-        const int value =
-            is_signed ? int{static_cast<std::int8_t>(byte)} : static_cast<std::uint8_t>(byte);
-        const int64_t place =
-            geometry.is_depthwise()
-                ? tap * row + c
-                : (tap * geometry.group_width() + i / 2 * 2) * row + 2 * c + i % 2;
-        to[place] = static_cast<std::int16_t>(value - zero_points[o]);
+    const int64_t filter =
+        geometry.transposed ? o / outs * geometry.ins * outs + o % outs : o * geometry.ins;
+    const int64_t step = geometry.transposed ? outs * taps : taps;
+    int64_t sum = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      Element* run = &column[tap / runs.taps * run_length + tap % runs.taps * geometry.ins];
+      const int64_t first = filter * taps + (geometry.transposed ? taps - 1 - tap : tap);
+      for (int64_t i = 0; i < geometry.ins; ++i) {
+        const int weight = weights.at(first + i * step, o);
+        run[i] = static_cast<Element>(weight);
+        sum += weight;
       }
     }
+    sums[o] = static_cast<std::int32_t>(sum);
+    for (int64_t word = 0; word < runs.all_words(); ++word)
+      std::memcpy(to + word * width + c, &column[word * kWordBytes / sizeof(Element)], kWordBytes);
   }
 }
 
-/// From the start of the map to each place of a grid with these sizes and steps.
-Offsets grid_offsets(View map, const Shape& sizes, const Shape& steps) {
-  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis)
-    map = map.sliced(axis, 0, sizes[axis], steps[axis]);
-  return map.offsets(axis_range(0, std::ssize(sizes)));
+/// Makes `step.windows` relative to their blocks, and returns the floats that the largest one
+/// takes.
+int64_t cut_into_blocks(QuantizedProduct& step, const Geometry& geometry, int64_t tile) {
+  // Large weights are read again for each block, so those get more pixels.
+  constexpr int64_t kShortBlock = 96, kLongBlock = 240;
+  // Neighbouring blocks both stage the rows between them, which must not outweigh the rest.
+  constexpr int64_t kMostOverlap = 3;
+  Offsets& windows = step.windows;
+  const int64_t pixels = std::ssize(windows);
+  const int64_t reach = geometry.taps().back() + geometry.groups * geometry.ins;
+  const int64_t advance = std::max<int64_t>(windows.back() / pixels, 1);
+  const int64_t wanted =
+      std::max(step.has_large_weights ? kLongBlock : kShortBlock, reach / advance / kMostOverlap);
+  const int64_t size = round_up(ceil_div(pixels, ceil_div(pixels, wanted)), 2 * tile);
+  int64_t longest = 0;
+  for (int64_t first = 0; first < pixels; first += size) {
+    const int64_t last = std::min(first + size, pixels);
+    const Range elements{windows[first], windows[last - 1] + reach};
+    const auto after = std::ranges::upper_bound(step.segments, elements.first, {}, &Segment::start);
+    step.blocks.push_back({{first, last}, elements, size_t(after - step.segments.begin() - 1)});
+    for (int64_t i = first; i < last; ++i)
+      windows[i] = std::int32_t((windows[i] - elements.first) * step.product.element_size());
+    longest = std::max(longest, elements.size());
+  }
+  return ceil_div(longest * step.product.element_size(), kWordBytes) + 2 * kLine;
+}
+
+/// With neighbouring channels. Those of a picture stay as close as they are.
+View channels_last(ProgramBuilder& builder, NodeId id, int64_t axis) {
+  View in = builder.view(id);
+  if (in.is_contiguous_along(axis)) return in;
+  Shape order = other_axes(in.rank(), {axis});
+  order.push_back(axis);
+  View copy = builder.allocate(in.shape, order, false, in.dtype);
+  add_copy(builder, copy, in);
+  return copy;
 }
 
 template <class WeightedOp>
 void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const WeightedOp& op) {
   const Node& node = builder.node(layer.head);
+  const Kernels& kernels = builder.kernels();
   const Quantization& input = input_quantization(builder, layer.head);
-  const Geometry geometry = geometry_of(op, builder.node(node.inputs[0]).shape, node.shape);
-  const View map = add_widening(
-      builder, {builder.pixels(node.inputs[0], geometry.axis), input.zero_point}, geometry);
-  const View out = builder.allocate_pixels(node.shape, geometry.axis, node.element.dtype);
-  const int64_t channels = node.shape[geometry.axis];
+  const int64_t channels = node.shape[channel_axis(node)];
+  const LayerWeights weights(op, input, channels);
+  if (add_quantized_depthwise(builder, layer, weights)) return;
 
-  const auto layout = panels_of(geometry, builder.kernels());
-  const auto* weights =
-      builder.packed<std::int16_t>(layer, "int16", layout.second, [&](std::int16_t* to) {
-        std::fill_n(to, layout.second, 0);
-        const Shape zero_points = weight_zero_points(op.quantized, channels);
-        for (const ChannelPanel& panel : layout.first)
-          pack_panel(op.weight.tensor, zero_points, geometry, panel, builder.kernels().lanes,
-                     to + panel.weights);
-      });
-  const Shape sums = op.bias ? op.bias.tensor.template to_vector<int64_t>() : Shape();
-  std::vector<std::int32_t> bias(sums.begin(), sums.end());
-  bias.resize(channels + kLine);
+  const Geometry geometry(op, builder.node(node.inputs[0]).shape, node.shape);
+  const IntegerProduct product =
+      weights.fit_int8() ? kernels.quantized.narrow : kernels.quantized.wide;
+  const bool widens = product.inputs == IntegerProduct::kInt16;
+  const Runs runs(geometry, product.element_size());
+  std::vector<ChannelPanel> panels = panels_of(geometry, runs, weights.multipliers, kernels);
+  const int64_t words =
+      panels.back().weights + runs.all_words() * round_up(panels.back().channels, kernels.lanes);
+  const auto pack = [&](std::int32_t* to) {
+    std::fill_n(to, words, 0);
+    for (const ChannelPanel& panel : panels) {
+      (widens ? pack_panel<std::int16_t>
+              : pack_panel<std::int8_t>)(weights, geometry, runs, panel,
+                                         round_up(panel.channels, kernels.lanes),
+                                         to + panel.weights, to + words);
+    }
+  };
+  const auto* packed =
+      builder.packed<std::int32_t>(layer, widens ? "int16" : "int8", words + channels, pack);
+  // Only the lanes past the last channel belong to nobody.
+  if (geometry.groups == 1)
+    panels.back().channels = round_up(panels.back().channels, kernels.lanes);
 
-  Shape places = node.shape;
-  places.erase(places.begin() + geometry.axis);
-  const int64_t flops = flops_of(builder.graph(), node);
-  builder.add(QuantizedProduct{.map = map,
-                               .out = out,
-                               .windows = grid_offsets(map, places, geometry.stride),
-                               .taps = grid_offsets(map, geometry.kernel, geometry.dilation),
-                               .out_offsets = out.offsets(other_axes(out.rank(), {geometry.axis})),
-                               .panels = layout.first,
-                               .pairs = geometry.group_width() / 2,
-                               .weights = weights,
-                               .bias = std::move(bias),
-                               .multipliers = {product_multipliers(input, op.quantized,
-                                                                   *op.requantize, channels),
-                                               op.requantize->rounding},
-                               .output = byte_output(*op.requantize)},
-              {.kernel = geometry.is_depthwise() ? "int8 depthwise" : "int8 product",
-               .flops = flops,
-               .cycles = flops / (4 * builder.kernels().lanes) + element_count(node.shape)});
+  const View in = channels_last(builder, node.inputs[0], geometry.axis);
+  // Bytes are multiplied with their zero point in them, which the bias takes out again.
+  const int64_t zero = widens ? 0
+                              : input.zero_point + (in.dtype == DType::kInt8 ? 128 : 0) -
+                                    (product.inputs == IntegerProduct::kSignedBytes ? 128 : 0);
+  std::vector<std::int32_t> bias(channels + kLine);
+  for (int64_t c = 0; c < channels; ++c)
+    bias[c] = static_cast<std::int32_t>(weights.bias[c] - zero * packed[words + c]);
+
+  const View out = builder.allocate_pixels_for(layer.head, geometry.axis);
+  constexpr int64_t kCachedWords = 64'000;
+  QuantizedProduct step{.in = {in, input.zero_point},
+                        .out = out,
+                        .product = product,
+                        .segments = geometry.segments(in),
+                        .readable = in.extent() + (builder.is_external(in) ? 0 : kLineBytes),
+                        .windows = geometry.windows(),
+                        .runs = runs,
+                        .out_offsets = out.offsets(other_axes(out.rank(), {geometry.axis})),
+                        .panels = std::move(panels),
+                        .weights = packed,
+                        .has_large_weights = words > kCachedWords,
+                        .bias = std::move(bias),
+                        .multipliers = weights.multipliers,
+                        .output = weights.output};
+  const Cost cost{.kernel = "int8 product",
+                  .flops = flops_of(builder.graph(), node),
+                  .cycles = std::max<int64_t>(std::ssize(step.windows), kernels.quantized.tile) *
+                                words / (2 * int64_t{kernels.lanes}) +
+                            element_count(node.shape) / 2,
+                  .scratch = cut_into_blocks(step, geometry, kernels.quantized.tile)};
+  builder.add(std::move(step), cost);
   builder.complete(layer.head, out);
 }
 

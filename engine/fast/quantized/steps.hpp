@@ -10,13 +10,16 @@ namespace refcnn::fast {
 class Multipliers {
  public:
   /// One for each channel, or one for all.
-  Multipliers(const std::vector<Multiplier>& factors, Rescaling rounding);
+  Multipliers(const std::vector<Multiplier>& factors, const Requantization& output);
 
+  /// The shortest form for these channels, where the result is clamped to the output's range.
+  Rescaler::Form form_of(int64_t first, int64_t count) const;
   /// For the channels from `first` on.
-  Rescaler from(int64_t first = 0) const;
+  Rescaler from(int64_t first = 0, Rescaler::Form form = Rescaler::kGeneral) const;
 
  private:
   Rescaling rounding_;
+  bool drops_negatives_;
   int64_t step_;
   std::vector<std::int32_t> fractions_, exponents_;
   std::vector<float> singles_;

@@ -7,7 +7,7 @@
 namespace refcnn::fast {
 namespace {
 
-enum class Ending { kLargest, kAverage, kInterpolation, kRescaling };
+using Ending = QuantizedWindowCall::Ending;
 
 struct QuantizedWindows {
   StoredView in;
@@ -25,26 +25,18 @@ struct QuantizedWindows {
   Views writes() const { return {out}; }
 
   void operator()(const Context& context) const {
-    auto* sums = reinterpret_cast<std::int32_t*>(context.scratch);
     const Range pixels = context.share(std::ssize(out_offsets));
-    for (int64_t pixel = pixels.first; pixel < pixels.last; ++pixel) {
-      const std::int32_t first = starts[pixel], count = starts[pixel + 1] - first;
-      context.kernels.quantized.window(
-          {.in = in.at(context, 0),
-           .offsets = offsets.data() + first,
-           .weights = ending == Ending::kLargest ? nullptr : weights.data() + first,
-           .count = count,
-           .length = length,
-           .sums = sums});
-      for (int64_t c = 0; ending == Ending::kAverage && count > 0 && c < length; ++c) {
-        sums[c] = (sums[c] + (sums[c] < 0 ? -count : count) / 2) / count;
-      }
-      for (int64_t c = 0; ending == Ending::kInterpolation && c < length; ++c)
-        sums[c] = shifted_away(sums[c], 20);
-      context.kernels.quantized.requantize(sums, multipliers.from(), output,
-                                           context.at<std::uint8_t>(out) + out_offsets[pixel],
-                                           length);
-    }
+    context.kernels.quantized.window({.ending = ending,
+                                      .in = in.at(context, 0),
+                                      .starts = starts.data() + pixels.first,
+                                      .offsets = offsets.data(),
+                                      .weights = weights.data(),
+                                      .pixels = pixels.size(),
+                                      .length = length,
+                                      .rescaler = multipliers.from(),
+                                      .output = output,
+                                      .out = context.at<std::uint8_t>(out),
+                                      .out_offsets = out_offsets.data() + pixels.first});
   }
 };
 
@@ -107,7 +99,7 @@ void list_windows(QuantizedWindows& step, const std::vector<Taps>& taps, const S
     require_addressable(std::ssize(step.offsets) + std::ssize(cells));
     for (const Tap& cell : cells) {
       step.offsets.push_back(std::int32_t(cell.index));
-      step.weights.push_back(step.ending == Ending::kInterpolation ? std::int32_t(cell.weight) : 1);
+      if (step.ending == Ending::kInterpolation) step.weights.push_back(std::int32_t(cell.weight));
     }
     step.starts.push_back(std::int32_t(step.offsets.size()));
   } while (next_index(place, places));
@@ -129,7 +121,7 @@ void add_quantized_windows(ProgramBuilder& builder, NodeId id) {
                        : builder.allocate(kept, axis_range(0, rank), false, node.element.dtype);
   const Shape axes = other_axes(rank, by_channels ? Shape{1} : Shape());
 
-  // What only works on stored integers is rescaled by 1, to the zero point 0.
+  // What only works on stored integers has the zero point 0 on both sides.
   const Requantization to =
       reduce != nullptr ? *reduce->requantize : Requantization{node.element.dtype};
   const Quantization from = reduce != nullptr ? input_quantization(builder, id) : Quantization();
@@ -138,17 +130,15 @@ void add_quantized_windows(ProgramBuilder& builder, NodeId id) {
   QuantizedWindows step{.in = {in, from.zero_point},
                         .out = out,
                         .ending = ending_of(node.op),
-                        .length = by_channels ? shape[1] : 1,
+                        .length = by_channels ? round_up(shape[1], builder.kernels().lanes) : 1,
                         .out_offsets = out.offsets(axes),
                         .starts = {0},
-                        .multipliers = {{mean_multiplier(from, to, count)}, to.rounding},
+                        .multipliers = {{mean_multiplier(from, to, count)}, to},
                         .output = byte_output(to)};
   std::vector<Taps> taps;
   for (const int64_t axis : axes) taps.push_back(taps_along(node.op, axis, shape, kept));
   list_windows(step, taps, axes);
-  const Cost cost{.kernel = "int8 windows",
-                  .cycles = std::ssize(step.offsets) * step.length / 4,
-                  .scratch = step.length + kLine};
+  const Cost cost{.kernel = "int8 windows", .cycles = std::ssize(step.offsets) * step.length / 16};
   builder.add(std::move(step), cost);
   builder.complete(id, *out.reshaped(node.shape));
 }

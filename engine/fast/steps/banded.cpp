@@ -54,10 +54,7 @@ struct Banded {
   }
   Views writes() const { return {destination ? destination->out : out}; }
 
-  int64_t rows_for(int64_t outputs) const {
-    return (outputs - 1) * window.stride_y + (window.height - 1) * window.dilation_y + 1;
-  }
-  int64_t ring_rows() const { return rows_for(band_rows); }
+  int64_t ring_rows() const { return window.rows_for(band_rows); }
   int64_t tile_row() const { return tile_width * tile_channels; }
   int64_t tile_size() const { return round_up(ring_rows() * tile_row(), kLine); }
   int64_t tiles() const { return band_rows < out_height ? std::ssize(panels) : 1; }
@@ -125,12 +122,12 @@ struct Banded {
   void run_band(const Context& context, int64_t n, Range band, bool is_first,
                 Range own_panels) const {
     const int64_t top = band.first * window.stride_y;
-    const int64_t kept = is_first ? 0 : std::max<int64_t>(rows_for(1) - window.stride_y, 0);
+    const int64_t kept = is_first ? 0 : std::max<int64_t>(window.rows_for(1) - window.stride_y, 0);
     float* band_out = context.scratch + tiles() * tile_size();
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
       float* tile = context.scratch + i % tiles() * tile_size();
-      produce(context, n, i, {top + kept, top + rows_for(band.size())}, tile, is_first);
+      produce(context, n, i, {top + kept, top + window.rows_for(band.size())}, tile, is_first);
       float* result = projection
                           ? band_out
                           : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
@@ -172,12 +169,7 @@ struct Banded {
 template <class WindowOp>
 void set_window(Banded& step, const WindowOp& op, const Shape& kernel, const Shape& padding) {
   const bool flat = op.stride.size() == 1;
-  step.window = {.height = flat ? 1 : kernel[kernel.size() - 2],
-                 .width = kernel.back(),
-                 .stride_y = flat ? 1 : op.stride[0],
-                 .stride_x = op.stride.back(),
-                 .dilation_y = flat ? 1 : op.dilation[0],
-                 .dilation_x = op.dilation.back()};
+  step.window = window_of(op, kernel);
   step.pad_top = flat ? 0 : padding[0];
   step.pad_left = padding[flat ? 0 : 1];
 }
@@ -254,9 +246,8 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
   step.out_height = height_of(node.shape);
   step.out_width = node.shape.back();
   step.band_rows = band_rows_of(node);
-  step.tile_width = std::max(step.pad_left + step.in_width,
-                             (step.out_width - 1) * step.window.stride_x +
-                                 (step.window.width - 1) * step.window.dilation_x + 1);
+  step.tile_width =
+      std::max(step.pad_left + step.in_width, step.window.columns_for(step.out_width));
   for (const Panel& panel : step.panels) {
     step.tile_channels = std::max(step.tile_channels, panel.vectors * step.lanes);
   }

@@ -14,6 +14,18 @@ inline View as_images(View view) {
   return view;
 }
 
+/// Of a Conv or a Pool over one or two axes. `kernel` ends with their sizes.
+template <class WindowOp>
+Window window_of(const WindowOp& op, const Shape& kernel) {
+  const bool flat = op.stride.size() == 1;
+  return {.height = flat ? 1 : kernel[kernel.size() - 2],
+          .width = kernel.back(),
+          .stride_y = flat ? 1 : op.stride[0],
+          .stride_x = op.stride.back(),
+          .dilation_y = flat ? 1 : op.dilation[0],
+          .dilation_x = op.dilation.back()};
+}
+
 /// One image of a view from as_images(), from `channel` on.
 template <class Float>
 Pixels<Float> image_of(const Context& context, const View& images, int64_t n, int64_t channel = 0) {

@@ -1,0 +1,104 @@
+// Exact dot products of the integers in each 32-bit lane. Highway includes it once for each target.
+//
+// Debian's Highway has neither VNNI nor NEON's dot product. Assembly lets one build hold them
+// without another target, and has_byte_products() says whether they may run.
+#if defined(REFCNN_DOT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef REFCNN_DOT_INL
+#undef REFCNN_DOT_INL
+#else
+#define REFCNN_DOT_INL
+#endif
+
+#include "fast/kernels/requantize-inl.hpp"
+
+#if HWY_ARCH_X86
+#include <cpuid.h>
+#elif HWY_ARCH_ARM_A64 && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace refcnn::fast::HWY_NAMESPACE {
+
+/// Adds products of two pairs of int16. NEON keeps each sum in two registers.
+struct PairSums {
+  Ints first, second;
+
+  // A default member initializer would not be compiled for this instruction set.
+  HWY_INLINE PairSums() : first(ints(0)), second(ints(0)) {}
+
+  HWY_INLINE void add(Ints inputs, Ints weights) {
+#if HWY_TARGET == HWY_SCALAR
+    std::int16_t x[2], w[2];
+    std::memcpy(x, &inputs.raw, sizeof(x));
+    std::memcpy(w, &weights.raw, sizeof(w));
+    first = first + ints(x[0] * w[0] + x[1] * w[1]);
+#elif HWY_TARGET == HWY_AVX2
+    // As one piece, because g++ would start all the products first, and run out of registers.
+    __m256i products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(first.raw), "=&x"(products)
+        : "x"(inputs.raw), "x"(weights.raw));
+#else
+    const hn::Repartition<std::int16_t, IntTag> shorts;
+    first = hn::ReorderWidenMulAccumulate(IntTag(), hn::BitCast(shorts, inputs),
+                                          hn::BitCast(shorts, weights), first, second);
+#endif
+  }
+
+  HWY_INLINE Ints total() const { return hn::RearrangeToOddPlusEven(first, second); }
+};
+
+constexpr auto kByteInputs =
+    HWY_ARCH_ARM_A64 ? IntegerProduct::kSignedBytes : IntegerProduct::kUnsignedBytes;
+
+/// Adds products of four kByteInputs and four int8.
+struct ByteSums {
+  Ints sum;
+
+  HWY_INLINE ByteSums() : sum(ints(0)) {}
+
+  HWY_INLINE void add([[maybe_unused]] Ints inputs, [[maybe_unused]] Ints weights) {
+#if HWY_TARGET == HWY_AVX3
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
+#elif HWY_TARGET == HWY_AVX2
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(inputs.raw), "x"(weights.raw));
+#elif HWY_TARGET == HWY_SSE4
+    // No slower than pairs, and it lets any x86 machine test the steps that multiply bytes.
+    const __m128i even = _mm_madd_epi16(_mm_and_si128(inputs.raw, _mm_set1_epi16(255)),
+                                        _mm_srai_epi16(_mm_slli_epi16(weights.raw, 8), 8));
+    const __m128i odd =
+        _mm_madd_epi16(_mm_srli_epi16(inputs.raw, 8), _mm_srai_epi16(weights.raw, 8));
+    sum = sum + Ints{even} + Ints{odd};
+#elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && defined(__ARM_FEATURE_DOTPROD)
+    sum.raw =
+        vdotq_s32(sum.raw, vreinterpretq_s8_s32(inputs.raw), vreinterpretq_s8_s32(weights.raw));
+#elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && HWY_ARCH_ARM_A64
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sum.raw)
+        : "w"(inputs.raw), "w"(weights.raw));
+#endif
+  }
+
+  HWY_INLINE Ints total() const { return sum; }
+};
+
+inline bool has_byte_products() {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  constexpr unsigned kAvx512Vnni = 1U << 11, kAvxVnni = 1U << 4;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid_count(7, HWY_TARGET == HWY_AVX3 ? 0 : 1, &eax, &ebx, &ecx, &edx);
+  return (HWY_TARGET == HWY_AVX3 ? ecx & kAvx512Vnni : eax & kAvxVnni) != 0;
+#elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && defined(__ARM_FEATURE_DOTPROD)
+  return true;
+#elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && defined(HWCAP_ASIMDDP)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return HWY_TARGET == HWY_SSE4;
+#endif
+}
+
+}  // namespace refcnn::fast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

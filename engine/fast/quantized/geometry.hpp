@@ -1,0 +1,36 @@
+// Any quantized layer with weights as a plain convolution over a padded map, with channels last.
+#pragma once
+
+#include "fast/kernels/kernels.hpp"
+#include "fast/view.hpp"
+#include "graph/geometry.hpp"
+
+namespace refcnn::fast {
+
+struct Geometry {
+  Geometry(const Linear& op, const Shape& in, const Shape& out);
+  Geometry(const Conv& op, const Shape& in, const Shape& out);
+  /// It becomes a plain convolution with its kernel reversed, over an input with gaps.
+  Geometry(const ConvTranspose& op, const Shape& in, const Shape& out);
+
+  /// The input's and the output's axis of channels.
+  int64_t axis = 1;
+  int64_t groups = 1, ins = 0, outs = 0;
+  /// For each of the other axes: the input position at each of the map's, or kOutside.
+  IndexMaps maps;
+  Shape places, kernel, stride, dilation;
+  bool transposed = false;
+
+  /// In elements of the map: from its start to each window, and from there to each tap.
+  Offsets windows() const { return grid(places, stride); }
+  Offsets taps() const { return grid(kernel, dilation); }
+  /// The whole map, and a last segment that starts at its end.
+  std::vector<Segment> segments(const View& in) const;
+
+ private:
+  void add_axis(int64_t in, int64_t out, int64_t size, int64_t step, int64_t spacing,
+                int64_t before, int64_t gaps);
+  Offsets grid(const Shape& sizes, const Shape& steps) const;
+};
+
+}  // namespace refcnn::fast
