@@ -141,6 +141,44 @@ View ProgramBuilder::allocate_pixels_for(NodeId id, int64_t axis) {
              : allocate_pixels(node(id).shape, axis, node(id).element.dtype);
 }
 
+View ProgramBuilder::allocate_result(NodeId id) {
+  const Node& own = node(id);
+  // The caller may pass one buffer as an input and as an output.
+  const bool reads_inputs = std::ranges::any_of(own.inputs, [&](NodeId input) {
+    return std::ranges::any_of(values_[input], [&](const View& view) { return is_external(view); });
+  });
+  if (graph_.outputs.size() == 1 && graph_.outputs[0].node == id && !reads_inputs)
+    return external(Buffer::kOutput, 0, id);
+  return allocate(own.shape, axis_range(0, std::ssize(own.shape)), false, own.element.dtype);
+}
+
+bool ProgramBuilder::is_output(const View& view, size_t index) const {
+  const Buffer& buffer = program_.buffers[view.buffer];
+  return buffer.kind == Buffer::kOutput && buffer.place == int64_t(index);
+}
+
+void ProgramBuilder::reserve_frame(NodeId id, const Shape& padding) {
+  if (places_.contains(id)) return;
+  const Shape& shape = node(id).shape;
+  const size_t axes = padding.size() / 2;
+  Shape padded = shape;
+  for (size_t axis = 0; axis < axes; ++axis)
+    padded[axis + 2] += padding[axis] + padding[axis + axes];
+  const View whole = allocate_pixels(padded);
+  View inside = whole;
+  for (int64_t axis = 2; axis < whole.rank(); ++axis)
+    inside = inside.sliced(axis, padding[axis - 2], shape[axis]);
+  places_.emplace(id, inside);
+  frames_.emplace(whole.buffer, Frame{inside, whole, padding});
+}
+
+std::optional<View> ProgramBuilder::frame_around(const View& inside, const Shape& padding) const {
+  const auto found = frames_.find(inside.buffer);
+  if (found == frames_.end() || found->second.inside != inside || found->second.padding != padding)
+    return std::nullopt;
+  return found->second.whole;
+}
+
 bool ProgramBuilder::is_external(const View& view) const {
   const Buffer::Kind kind = program_.buffers[view.buffer].kind;
   return kind == Buffer::kInput || kind == Buffer::kOutput;
@@ -212,7 +250,8 @@ void ProgramBuilder::note_use(const Views& reads, const Views& writes) {
 void ProgramBuilder::allow_overwriting(const View& in, const View& out) {
   const auto reads = std::count_if(last_used_.begin(), last_used_.end(),
                                    [&](const View& view) { return view.buffer == in.buffer; });
-  if (reads == 1 && in.offset == out.offset && in.strides == out.strides) {
+  if (reads == 1 && in.offset == out.offset && in.shape == out.shape && in.strides == out.strides &&
+      program_.buffers[out.buffer].kind == Buffer::kArena) {
     overwrites_.push_back({in.buffer, out.buffer, static_cast<int>(program_.steps.size()) - 1});
   }
 }

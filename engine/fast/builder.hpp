@@ -56,7 +56,16 @@ class ProgramBuilder {
   View allocate_pixels(const Shape& shape, int64_t axis = 1, DType dtype = DType::kFloat32);
   /// The same for a layer's value, inside the concatenation that it is part of where there is one.
   View allocate_pixels_for(NodeId id, int64_t axis = 1);
+  /// Row-major space for a layer's value, of which a step writes exactly the elements. For the
+  /// graph's last layer, that is the caller's buffer.
+  View allocate_result(NodeId id);
   bool is_external(const View& view) const;
+  bool is_output(const View& view, size_t index) const;
+
+  /// Makes allocate_pixels_for() leave room for a convolution's `padding` around the layer's value.
+  void reserve_frame(NodeId id, const Shape& padding);
+  /// The padded whole, where `inside` lies in such a frame.
+  std::optional<View> frame_around(const View& inside, const Shape& padding) const;
 
   // Values.
 
@@ -106,8 +115,14 @@ class ProgramBuilder {
   Views last_used_;
   std::vector<Lifetime> lifetimes_;
   std::vector<Pieces> values_;
-  /// For a layer that is part of a concatenation, its channels of that buffer.
+  /// For a layer that is part of a concatenation, or inside a frame, its part of that buffer.
   std::map<NodeId, View> places_;
+  struct Frame {
+    View inside, whole;
+    Shape padding;
+  };
+  /// By buffer.
+  std::map<int, Frame> frames_;
   std::vector<std::pair<Pieces, std::shared_ptr<Offsets>>> channel_tables_;
   std::vector<std::function<void()>> when_placed_;
   struct Overwrite {

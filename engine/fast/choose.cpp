@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fast/steps/planar.hpp"
+
 namespace refcnn::fast {
 namespace {
 
@@ -65,8 +67,10 @@ std::map<NodeId, ConvAlgorithm> choose_algorithms(const Graph& graph, const Kern
     const Node& node = graph.nodes[id];
     room += parameters_of(node);
     if (std::holds_alternative<Conv>(node.op) && node.element.is_real()) {
-      chosen[id] = ConvAlgorithm::kDirect;
-      if (applies(node, ConvAlgorithm::kWinograd2)) candidates.push_back(id);
+      const bool is_planar = forced.value_or(ConvAlgorithm::kPlanar) == ConvAlgorithm::kPlanar &&
+                             suits_planes(node, kernels);
+      chosen[id] = is_planar ? ConvAlgorithm::kPlanar : ConvAlgorithm::kDirect;
+      if (!is_planar && applies(node, ConvAlgorithm::kWinograd2)) candidates.push_back(id);
     }
   }
   // The largest maps gain the most for each weight, so they have the first claim on the room.

@@ -8,7 +8,10 @@
 #include "fast/steps/copy.hpp"
 #include "fast/steps/dense.hpp"
 #include "fast/steps/elementwise.hpp"
+#include "fast/steps/matmul.hpp"
+#include "fast/steps/norms.hpp"
 #include "fast/steps/plain.hpp"
+#include "fast/steps/planar.hpp"
 #include "fast/steps/resample.hpp"
 #include "fast/steps/typed.hpp"
 #include "fast/steps/winograd.hpp"
@@ -78,6 +81,15 @@ void lower(ProgramBuilder& builder, const Compare& /*op*/, NodeId id) { add_type
 void lower(ProgramBuilder& builder, const Select& /*op*/, NodeId id) { add_typed(builder, id); }
 void lower(ProgramBuilder& builder, const Cast& /*op*/, NodeId id) { add_typed(builder, id); }
 
+void lower(ProgramBuilder& builder, const Softmax& /*op*/, NodeId id) { add_softmax(builder, id); }
+void lower(ProgramBuilder& builder, const MatMul& /*op*/, NodeId id) { add_matmul(builder, id); }
+void lower(ProgramBuilder& builder, const GroupNorm& /*op*/, NodeId id) {
+  add_group_norm(builder, id, id);
+}
+void lower(ProgramBuilder& builder, const LayerNorm& /*op*/, NodeId id) {
+  add_layer_norm(builder, id);
+}
+
 void lower(ProgramBuilder& builder, const Pool& op, NodeId id) {
   lower_separable(builder, op, id, op.kind == Pool::kMax);
 }
@@ -139,9 +151,9 @@ void lower(ProgramBuilder& builder, const Reshape& /*op*/, NodeId id) {
   const View in = builder.view(input_of(builder, id));
   const Shape& shape = builder.node(id).shape;
   if (const std::optional<View> same = in.reshaped(shape)) return builder.bind(id, {*same});
-  const View dense = builder.allocate(in.shape, axis_range(0, in.rank()), false, in.dtype);
-  add_copy(builder, dense, in);
-  builder.complete(id, *dense.reshaped(shape));
+  const View dense = builder.allocate_result(id);
+  add_copy(builder, *dense.reshaped(in.shape), in);
+  builder.complete(id, dense);
 }
 
 void lower(ProgramBuilder& builder, const Permute& op, NodeId id) {
@@ -168,10 +180,9 @@ struct TaskLowering {
   void operator()(const ConvTranspose& /*op*/) const { add_conv_transpose(builder, layer); }
 
   void operator()(const Conv& op) const {
-    if (const ConvAlgorithm algorithm = algorithms.at(layer.head);
-        algorithm != ConvAlgorithm::kDirect) {
-      return add_winograd(builder, layer, algorithm);
-    }
+    const ConvAlgorithm algorithm = algorithms.at(layer.head);
+    if (algorithm == ConvAlgorithm::kPlanar) return add_planar_conv(builder, layer);
+    if (algorithm != ConvAlgorithm::kDirect) return add_winograd(builder, layer, algorithm);
     Product product = conv_product(builder, layer, task.gate ? task.gate->x : node.inputs[0]);
     if (task.gate) product.add_gate(builder, builder.view(task.gate->gate));
     const Destination destination = destination_of(builder, layer);
@@ -216,6 +227,26 @@ struct TaskLowering {
   }
 };
 
+/// Where a layer would have to copy its input to pad it, the layer before stores into the padding.
+void reserve_frames(ProgramBuilder& builder, const std::vector<Task>& tasks,
+                    const std::map<NodeId, ConvAlgorithm>& algorithms) {
+  const std::vector<int> readers = builder.graph().reader_counts();
+  for (const Task& task : tasks) {
+    const FusedLayer* first = !task.chain                       ? task.layer
+                              : task.chain->producer != nullptr ? task.chain->producer
+                                                                : task.chain->window;
+    const auto algorithm = algorithms.find(first->head);
+    if (algorithm == algorithms.end() || algorithm->second == ConvAlgorithm::kPlanar) continue;
+    const Node& node = builder.node(first->head);
+    const auto& conv = std::get<Conv>(node.op);
+    const bool copies =
+        algorithm->second == ConvAlgorithm::kDirect || conv.padding_mode != PadMode::kConstant;
+    if (copies && readers[node.inputs[0]] == 1 && std::ranges::max(conv.padding) > 0 &&
+        std::ranges::min(conv.padding) >= 0)
+      builder.reserve_frame(node.inputs[0], conv.padding);
+  }
+}
+
 }  // namespace
 
 Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOptions& options) {
@@ -223,10 +254,14 @@ Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOption
   const std::map<NodeId, ConvAlgorithm> algorithms =
       choose_algorithms(graph, kernels, options.algorithm);
   ProgramBuilder builder(graph, kernels, options.shared_weights.get());
-  for (const Task& task : schedule(graph, layers, algorithms)) {
+  const std::vector<Task> tasks = schedule(graph, layers, algorithms);
+  reserve_frames(builder, tasks, algorithms);
+  for (const Task& task : tasks) {
     builder.set_layer(graph.nodes[task.layer->last].name);
     if (task.chain) {
       add_banded(builder, *task.chain);
+    } else if (task.norm) {
+      add_group_norm(builder, *task.norm, task.layer->last);
     } else if (is_quantized_layer(graph, graph.nodes[task.layer->head])) {
       add_quantized(builder, *task.layer);
     } else {
@@ -237,7 +272,8 @@ Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOption
     const NodeId id = graph.outputs[i].node;
     builder.set_layer(graph.outputs[i].name);
     const View value = builder.view(id);
-    add_copy(builder, builder.external(Buffer::kOutput, int64_t(i), id), value);
+    if (!builder.is_output(value, i))
+      add_copy(builder, builder.external(Buffer::kOutput, int64_t(i), id), value);
   }
   return builder.finish();
 }

@@ -12,7 +12,7 @@
 
 namespace refcnn {
 
-enum class ConvAlgorithm { kDirect, kWinograd2, kWinograd4, kWinogradFewTiles };
+enum class ConvAlgorithm { kDirect, kWinograd2, kWinograd4, kWinogradFewTiles, kPlanar };
 
 /// Lets the plans of one model, for different input sizes, share their packed weights.
 class PackedWeights;

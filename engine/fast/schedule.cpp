@@ -45,6 +45,12 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
 
     // This layer is the only reader of the one before it, which it may therefore take in.
     std::optional<Task>& before = ending_at[node.inputs[0]];
+    if (std::holds_alternative<GroupNorm>(graph.nodes[before->layer->head].op) &&
+        (std::holds_alternative<Unary>(node.op) || std::holds_alternative<PRelu>(node.op))) {
+      task.norm = before->layer->head;
+      before.reset();
+      continue;
+    }
     const auto algorithm = algorithms.find(before->layer->head);
     const bool after_direct_conv = algorithm != algorithms.end() &&
                                    algorithm->second == ConvAlgorithm::kDirect && !before->chain &&

@@ -16,6 +16,8 @@ struct Task {
     NodeId x, gate;
   };
   std::optional<Gate> gate;
+  /// Set where `layer` is the activation of this GroupNorm.
+  std::optional<NodeId> norm;
 };
 
 /// A layer that is computed as part of a later one has no task of its own.

@@ -23,6 +23,8 @@ struct View {
   Shape strides;
   DType dtype = DType::kFloat32;
 
+  bool operator==(const View&) const = default;
+
   int64_t rank() const { return std::ssize(shape); }
 
   int64_t element_size() const { return static_cast<int64_t>(dtype_size(dtype)); }

@@ -1,6 +1,6 @@
 #include "fast/workers.hpp"
 
-#include <chrono>
+#include <algorithm>
 
 #ifndef _WIN32
 #include <pthread.h>
@@ -15,17 +15,19 @@ namespace {
 // Longer than the steps that are not worth sharing, so that a worker stays awake through a run.
 constexpr std::chrono::microseconds kSpinTime(300);
 
-/// Whether `ready` came true within the spin time.
+/// Whether `ready` came true within `limit`.
 template <class Ready>
-bool spin_until(const Ready& ready) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+bool spin_until(const Ready& ready, std::chrono::steady_clock::duration limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
   do {
-    for (int i = 0; i < 64; ++i) {
+    for (int i = 0; i < 256; ++i) {
       if (ready()) return true;
 #ifdef __SSE__
       _mm_pause();
 #endif
     }
+    // The thread that it waits for may need this very core.
+    std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
 }
@@ -45,11 +47,9 @@ Workers::Workers(int threads) : threads_(threads) { start(); }
 
 void Workers::start() {
   started_at_fork_ = fork_count();
+  for (int i = 0; i < threads_; ++i) workers_.push_back(std::make_unique<Worker>());
   try {
-    for (int part = 1; part < threads_; ++part) {
-      Worker& worker = *workers_.emplace_back(std::make_unique<Worker>());
-      worker.thread = std::thread(&Worker::serve, &worker, part);
-    }
+    for (int i = 1; i < threads_; ++i) workers_[i]->thread = std::thread(&Workers::serve, this, i);
   } catch (const std::system_error& error) {
     stop();
     fail("cannot start {} threads: {}", threads_, error.what());
@@ -71,55 +71,81 @@ void Workers::stop() {
   workers_.clear();
 }
 
-void Workers::Worker::post(State next) {
-  state = next;
+void Workers::Worker::post(State wanted) {
+  state = wanted;
   if (asleep.load() && asleep.exchange(false)) {
     const std::lock_guard lock(mutex);
     woken.notify_one();
   }
 }
 
-void Workers::Worker::serve(int part) {
+void Workers::serve(int thread) {
   const FloatMode mode;
-  const auto called = [this] { return state.load() != kIdle; };
+  Worker& own = *workers_[thread];
+  const auto called = [&] { return own.state.load() != kIdle; };
   while (true) {
-    if (!spin_until(called)) {
-      std::unique_lock lock(mutex);
-      asleep = true;
-      woken.wait(lock, [&] { return !asleep.load() || called(); });
-      asleep = false;
+    if (!spin_until(called, kSpinTime)) {
+      std::unique_lock lock(own.mutex);
+      own.asleep = true;
+      own.woken.wait(lock, [&] { return !own.asleep.load() || called(); });
+      own.asleep = false;
     }
     State seen = kOffered;
-    if (state.compare_exchange_strong(seen, kRunning)) {
-      call(task, part);
-      state.store(kIdle, std::memory_order_release);
+    if (own.state.compare_exchange_strong(seen, kRunning)) {
+      take_parts(thread);
+      own.state.store(kIdle, std::memory_order_release);
     } else if (seen == kQuit) {
       return;
     }
   }
 }
 
-void Workers::run(int parts, const void* task, Call call) {
-  if (parts > 1 && (started_at_fork_ != fork_count() || workers_.empty())) {
+void Workers::take_parts(int thread) {
+  for (int i = 0; i < sharing_; ++i) {
+    Worker& owner = *workers_[(thread + i) % sharing_];
+    while (owner.next.load(std::memory_order_relaxed) < owner.last) {
+      const int64_t part = owner.next.fetch_add(1, std::memory_order_relaxed);
+      if (part < owner.last) call_(task_, thread, part);
+    }
+  }
+}
+
+void Workers::wait_for(Worker& worker, Clock::duration own_time) {
+  const auto done = [&] { return worker.state.load() == kIdle; };
+  State offered = kOffered;
+  if (done() || worker.state.compare_exchange_strong(offered, kIdle)) return;
+  const Clock::time_point start = Clock::now();
+  if (spin_until(done, own_time + kSpinTime)) return;
+  // An idle core lets the system move the worker here.
+  while (!done()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  // One hitch costs little. The rest grows while each new try fails soon.
+  constexpr std::chrono::milliseconds kShortestRest(1), kLongestRest(500), kSoon(30);
+  rest_ = start < crowded_until_ + kSoon ? std::min<Clock::duration>(4 * rest_, kLongestRest)
+                                         : kShortestRest;
+  crowded_until_ = Clock::now() + rest_;
+}
+
+void Workers::run(int threads, int64_t parts, const void* task, Call call) {
+  if (threads == 1) {
+    for (int64_t part = 0; part < parts; ++part) call(task, 0, part);
+    return;
+  }
+  if (started_at_fork_ != fork_count() || workers_.empty()) {
     stop();
     start();
   }
-  for (int part = 1; part < parts; ++part) {
-    Worker& worker = *workers_[part - 1];
-    worker.task = task;
-    worker.call = call;
-    worker.post(kOffered);
+  task_ = task;
+  call_ = call;
+  sharing_ = threads;
+  for (int i = 0; i < threads; ++i) {
+    workers_[i]->next.store(parts * i / threads, std::memory_order_relaxed);
+    workers_[i]->last = parts * (i + 1) / threads;
   }
-  call(task, 0);
-  for (int part = 1; part < parts; ++part) {
-    std::atomic<State>& state = workers_[part - 1]->state;
-    State offered = kOffered;
-    if (state.load() == kOffered && state.compare_exchange_strong(offered, kIdle)) call(task, part);
-  }
-  for (int part = 1; part < parts; ++part) {
-    const auto done = [&] { return workers_[part - 1]->state.load() == kIdle; };
-    while (!done() && !spin_until(done)) std::this_thread::yield();
-  }
+  for (int i = 1; i < threads; ++i) workers_[i]->post(kOffered);
+  const Clock::time_point start = Clock::now();
+  take_parts(0);
+  const Clock::duration own_time = Clock::now() - start;
+  for (int i = 1; i < threads; ++i) wait_for(*workers_[i], own_time);
 }
 
 }  // namespace refcnn::fast

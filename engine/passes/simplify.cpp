@@ -88,6 +88,12 @@ class Rewriter {
     if (const auto* unary = op_of<Unary>(gate)) {
       const bool of_x = operand(gate) == x && number == 1;
       if (of_x && unary->kind == Unary::kSigmoid) return Unary::kSilu;
+      const auto* inner = op_of<Unary>(operand(gate));
+      if (unary->kind == Unary::kTanh && number == 1 && inner != nullptr &&
+          inner->kind == Unary::kSoftplus && inner->alpha == 1 &&
+          inner->beta >= make_unary(Unary::kSoftplus).beta && operand(operand(gate)) == x) {
+        return Unary::kMish;
+      }
       if (of_x && unary->kind == Unary::kHardSigmoid && is_near(unary->alpha, 1.0 / 6) &&
           unary->beta == 0.5) {
         return Unary::kHardSwish;

@@ -29,8 +29,7 @@ TEST_CASE("one matrix, as people save it") {
            "#define N 4\r#define W {{1.5, -2}, \\\r{3, 0.25}}\r",
            "fc: 1.5 -2\n3 0.25 # last\n",
            "shape: 2 2\n0x1.8p+0 -0x2\n3u 0x1p-2f\n",
-           "#define N (4)\n# define W \\\r\n {{1.5, -2}, \\\n {3, 0.25}} // two rows\nfloat w[N] = "
-           "W;",
+           "#define N (4)\n# define W \\\r\n {{1.5, -2}, \\\n {3, 0.25}} // rows\nfloat w[N] = W;",
        }) {
     INFO(text);
     const Checkpoint checkpoint = parse(text);

@@ -1,101 +1,107 @@
-// The activations other than clamps. Each is within a few roundings of the exact function.
+// The functions of one element other than clamps. Each is within a few roundings of the exact one.
 #include "fast/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "activation.cpp"
 #include <hwy/foreach_target.h>
 
-#include "fast/kernels/vector-inl.hpp"
+#include "fast/float_mode.hpp"
+#include "fast/kernels/group-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace refcnn::fast::HWY_NAMESPACE {
 namespace {
 
-/// Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits with float's bias.
-constexpr float kShifter = 0x1.8p23F + 127;
-
-/// 2^n from n + kShifter.
-HWY_INLINE Vec power_of_two(Vec shifted) {
-  return hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted)));
+/// 2^f for |f| <= 1/2, by a fit of (2^f - 1) / f.
+HWY_INLINE Group small_power(const Group& f) {
+  return polynomial(f, 0.00132647271F, 0.00967151265F, 0.0555073374F, 0.240222421F, 0.693146978F,
+                    1.0F);
 }
 
-/// e^x as power * (1 + fraction), where power is a power of two.
-struct Exponential {
-  Vec power, fraction;
-
-  HWY_INLINE explicit Exponential(Vec x) {
-    // At -88 the power becomes exactly 0, so that a large factor cannot bring the tail back.
-    x = clamped(x, splat(-88), splat(87));
-    const Vec shifted = hn::MulAdd(x, splat(1.44269504F), splat(kShifter));
-    const Vec n = shifted - splat(kShifter);
-    power = power_of_two(shifted);
-    // ln 2 in two parts, the first so short that its product with n is exact.
-    const Vec r =
-        hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
-    // A fit of (e^r - 1 - r) / r^2 at the Chebyshev points of |r| <= ln 2 / 2.
-    Vec series = hn::MulAdd(r, splat(0.00139263749F), splat(0.00836317307F));
-    series = hn::MulAdd(r, series, splat(0.0416665517F));
-    series = hn::MulAdd(r, series, splat(0.16666577F));
-    series = hn::MulAdd(r, series, splat(0.5F));
-    fraction = hn::MulAdd(r * r, series, r);
-  }
-
-  HWY_INLINE Vec plus(float addend) const {
-    return hn::MulAdd(power, fraction, power + splat(addend));
-  }
-  HWY_INLINE Vec value() const { return hn::MulAdd(power, fraction, power); }
-};
-
-/// Vectors that are worked on together. One sigmoid is a chain of 50 cycles, too long for the
-/// processor to find the next one by itself.
-constexpr int kGroup = 4;
-using Group = Vec[kGroup];
-#define REFCNN_EACH_J REFCNN_UNROLL for (int j = 0; j < kGroup; ++j)
-
-/// values *= sigmoid(x).
-HWY_INLINE void gate(Group& values, const Group& x) {
-  // A fit of (2^f - 1) / f for |f| <= 1/2, highest power first.
-  constexpr float kSeries[] = {0.00132647271F, 0.00967151265F, 0.0555073374F, 0.240222421F,
-                               0.693146978F};
-  const Vec slope = splat(-1.44269504F);
-  Group power, f, series;
+/// values * sigmoid(x).
+HWY_INLINE Group gated(const Group& values, const Group& x) {
+  constexpr float kSlope = -1.44269504F;
   // At -88.5 the power becomes infinite, and the gate exactly 0.
-  REFCNN_EACH_J f[j] = clamped(x[j], splat(-88.5F), splat(87));
-  REFCNN_EACH_J power[j] = hn::MulAdd(f[j], slope, splat(kShifter));
-  REFCNN_EACH_J f[j] = hn::MulAdd(f[j], slope, splat(kShifter) - power[j]);
-  REFCNN_EACH_J series[j] = hn::MulAdd(f[j], splat(kSeries[0]), splat(kSeries[1]));
-  REFCNN_UNROLL for (const float term : {kSeries[2], kSeries[3], kSeries[4], 1.0F}) {
-    REFCNN_EACH_J series[j] = hn::MulAdd(f[j], series[j], splat(term));
-  }
-  REFCNN_EACH_J series[j] = hn::MulAdd(series[j], power_of_two(power[j]), splat(1));
-  REFCNN_EACH_J values[j] /= series[j];
+  const Group bounded = clamped(x, -88.5F, 87.0F);
+  const Group shifted = mul_add(bounded, kSlope, kShifter);
+  const Group f = mul_add(bounded, kSlope, minus(kShifter, shifted));
+  return over(values, mul_add(small_power(f), power_of_two(shifted), 1.0F));
 }
 
-HWY_INLINE Vec hyperbolic_tangent(Vec x) {
-  const Vec less_one = Exponential(hn::Abs(x) * splat(-2)).plus(-1);
-  return hn::CopySign(less_one / (less_one + splat(2)), x);
+/// e^x - 1 for an x of at most 87.
+HWY_INLINE Group exponential_less_one(const Group& x) {
+  const Exponential e(at_least(x, -88.0F));
+  const Group power = power_of_two(e.shifted);
+  return mul_add(power, e.fraction, minus(power, 1.0F));
 }
 
-HWY_INLINE Vec gelu(Vec x) {
-  // Half of erfc(|x| / sqrt 2), by formula 7.1.26 of Abramowitz and Stegun.
-  const Vec t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F * 0.70710678F), splat(1));
-  Vec series = hn::MulAdd(t, splat(1.061405429F / 2), splat(-1.453152027F / 2));
-  series = hn::MulAdd(t, series, splat(1.421413741F / 2));
-  series = hn::MulAdd(t, series, splat(-0.284496736F / 2));
-  series = hn::MulAdd(t, series, splat(0.254829592F / 2));
-  const Vec tail = t * series * Exponential(x * x * splat(-0.5F)).value();
-  return x * hn::IfThenElse(hn::Lt(x, splat(0)), tail, splat(1) - tail);
+HWY_INLINE Group hyperbolic_tangent(const Group& x) {
+  const Group less_one = exponential_less_one(times(magnitude(x), -2.0F));
+  return with_sign(over(less_one, plus(less_one, 2.0F)), x);
 }
 
-HWY_INLINE Vec mish(Vec x) {
-  const Vec e = Exponential(at_most(x, splat(20))).value();
-  const Vec n = e * (e + splat(2));
-  return x * (n / (n + splat(2)));
+HWY_INLINE Group gelu(const Group& x) {
+  // A fit of the logarithm of the normal distribution's tail, which is then off by at most 1.2e-7.
+  const Group exponent =
+      at_least(polynomial(at_most(magnitude(x), 13.0F), 1.77552446e-5F, -6.47758135e-4F,
+                          7.7240441e-3F, -0.0529267384F, -0.459082737F, -1.15111686F, -1.0F),
+               -127.0F);
+  const Group shifted = plus(exponent, kShifter);
+  const Group tail =
+      times(small_power(minus(exponent, minus(shifted, kShifter))), power_of_two(shifted));
+  return times(x, where_less(x, 0.0F, tail, minus(1.0F, tail)));
 }
 
-HWY_INLINE Vec elu(Vec x, Vec alpha) {
-  return hn::IfThenElse(hn::Gt(x, splat(0)), x, alpha * Exponential(x).plus(-1));
+HWY_INLINE Group mish(const Group& x) {
+  const Exponential parts(clamped(x, -88.0F, 20.0F));
+  const Group power = power_of_two(parts.shifted), e = mul_add(power, parts.fraction, power);
+  const Group n = times(e, plus(e, 2.0F));
+  return times(x, over(n, plus(n, 2.0F)));
 }
+
+HWY_INLINE Group elu(const Group& x, float alpha) {
+  return where_less(0.0F, x, x, times(exponential_less_one(at_most(x, 0.0F)), alpha));
+}
+
+/// log(1 + x) for an x from -0.3 to 1, by the series of 2 atanh.
+HWY_INLINE Group log_one_plus(const Group& x) {
+  const Group s = over(x, mul_add(x, 0.5F, 1.0F));
+  return times(s, polynomial(times(s, s), 1.0F / 53248, 1.0F / 11264, 1.0F / 2304, 1.0F / 448,
+                             1.0F / 80, 1.0F / 12, 1.0F));
+}
+
+HWY_INLINE Group softplus(const Group& x, float beta, float threshold) {
+  const Group z = times(x, beta);
+  const Group smooth =
+      plus(at_least(z, 0.0F), log_one_plus(exponential(minus(0.0F, magnitude(z)))));
+  return where_less(threshold, z, x, over(smooth, beta));
+}
+
+/// The n that leaves x / 2^n between the roots of 1/2 and 2.
+HWY_INLINE Vec nearest_exponent(Vec x) {
+  const hn::RebindToSigned<Tag> integers;
+  constexpr std::int32_t kRootOfHalf = 0x3F3504F3;
+  return hn::ConvertTo(
+      Tag(), hn::ShiftRight<23>(hn::BitCast(integers, x) - hn::Set(integers, kRootOfHalf)));
+}
+REFCNN_FOR_GROUPS(nearest_exponent, nearest_exponent)
+
+HWY_INLINE Group logarithm(const Group& x) {
+  // Scaled towards 1, the smallest numbers have an exponent, and the largest an inverse.
+  const Group scaled = times(x, where_less(x, 0x1p-64F, 0x1p32F, 0x1p-32F));
+  const Group n = nearest_exponent(scaled);
+  const Group rest = log_one_plus(mul_add(scaled, power_of_two(minus(kShifter, n)), -1.0F));
+  const Group whole = plus(n, where_less(x, 0x1p-64F, -32.0F, 32.0F));
+  const Group finite = mul_add(whole, 0.693359375F, mul_add(whole, -2.12194440e-4F, rest));
+  const Group positive = where_less(x, HUGE_VALF, finite, x);
+  return where_less(x, 0.0F, NAN, where_less(x, 0x1p-149F, -HUGE_VALF, positive));
+}
+
+REFCNN_FOR_GROUPS(negated, hn::Neg)
+REFCNN_FOR_GROUPS(rounded_down, hn::Floor)
+REFCNN_FOR_GROUPS(rounded_up, hn::Ceil)
+REFCNN_FOR_GROUPS(rounded, hn::Round)
+REFCNN_FOR_GROUPS(truncated, hn::Trunc)
 
 struct Rows {
   const float* in;
@@ -104,99 +110,86 @@ struct Rows {
   int64_t count, length;
 };
 
+/// For rows of whole vectors. A group takes its vectors from four rows, or from the quarters of
+/// one.
 template <class Function>
-HWY_INLINE void each_vector(const Rows& rows, Function function) {
-  const int64_t whole = rows.length / kLanes * kLanes;
-  for (int64_t r = 0; r < rows.count; ++r) {
-    const float* in = rows.in + rows.offsets[r];
-    float* out = rows.out + rows.offsets[r];
-    for (int64_t i = 0; i < whole; i += kLanes) store(function(load(in + i)), out + i);
-    if (const int64_t rest = rows.length - whole; rest > 0) {
-      store_first(function(load_first(in + whole, rest)), out + whole, rest);
-    }
+HWY_NOINLINE void each_group(const Rows rows, Function function) {
+  const bool across = rows.count > 1;
+  const int64_t length = across ? rows.length : rows.length / Group::kVectors;
+  for (int64_t r = 0; r < rows.count; r += Group::kVectors) {
+    GroupPlaces at;
+    // A last row that comes twice is read twice before it is written.
+    REFCNN_UNROLL for (int j = 0; j < Group::kVectors; ++j) at[j] =
+        across ? rows.offsets[std::min(r + j, rows.count - 1)] : rows.offsets[0] + j * length;
+    for (int64_t i = 0; i < length; i += kLanes)
+      store(function(load(rows.in + i, at)), rows.out + i, at);
   }
 }
 
-/// A group takes its vectors from several rows, or else from the quarters of one.
-template <class Function>
-HWY_INLINE void each_group(const Rows& rows, Function function) {
-  const bool across = rows.count > 1 && rows.length % kLanes == 0;
-  const int64_t length = across ? rows.length : rows.length / (kGroup * kLanes) * kLanes;
-  Group x;
-  for (int64_t r = 0; r < rows.count; r += across ? kGroup : 1) {
-    int64_t at[kGroup];
-    // A last row that comes twice is read twice before it is written.
-    REFCNN_EACH_J {
-      at[j] = across ? rows.offsets[std::min(r + j, rows.count - 1)] : rows.offsets[r] + j * length;
-    }
-    for (int64_t i = 0; i < length; i += kLanes) {
-      REFCNN_EACH_J x[j] = load(rows.in + i + at[j]);
-      function(x);
-      REFCNN_EACH_J store(x[j], rows.out + i + at[j]);
-    }
-    if (const int64_t done = kGroup * length; !across && done < rows.length) {
-      float rest[kGroup * kLanes] = {};
-      std::copy_n(rows.in + at[0] + done, rows.length - done, rest);
-      REFCNN_EACH_J x[j] = load(rest + j * kLanes);
-      function(x);
-      REFCNN_EACH_J store(x[j], rest + j * kLanes);
-      std::copy_n(rest, rows.length - done, rows.out + at[0] + done);
-    }
+void activate_groups(const Activation& activation, const Rows& rows) {
+  const float alpha = activation.alpha, beta = activation.beta;
+  // 2 sqrt(2 / pi), as 1 + tanh u = 2 sigmoid(2 u).
+  constexpr float kSlope = 1.59576912F;
+#define REFCNN_ROWS(expression) \
+  each_group(rows, [=](const Group& x) REFCNN_LAMBDA { return expression; })
+  switch (activation.then) {
+    case Unary::kLeakyRelu: return REFCNN_ROWS(where_less(0.0F, x, x, times(x, alpha)));
+    case Unary::kElu: return REFCNN_ROWS(elu(x, alpha));
+    case Unary::kSelu: return REFCNN_ROWS(times(elu(x, alpha), beta));
+    case Unary::kSigmoid: return REFCNN_ROWS(gated(group_of(1.0F), x));
+    case Unary::kHardSigmoid: return REFCNN_ROWS(clamped(mul_add(x, alpha, beta), 0.0F, 1.0F));
+    case Unary::kHardSwish:
+      return REFCNN_ROWS(times(x, clamped(mul_add(x, 1.0F / 6, 0.5F), 0.0F, 1.0F)));
+    case Unary::kSilu: return REFCNN_ROWS(gated(x, x));
+    case Unary::kTanh: return REFCNN_ROWS(hyperbolic_tangent(x));
+    case Unary::kGelu: return REFCNN_ROWS(gelu(x));
+    case Unary::kGeluTanh:
+      return REFCNN_ROWS(gated(x, times(x, mul_add(times(x, x), kSlope * 0.044715F, kSlope))));
+    case Unary::kMish: return REFCNN_ROWS(mish(x));
+    default: break;
   }
+  const FloatMode mode(FloatMode::kKept);
+  switch (activation.then) {
+    case Unary::kSoftplus: return REFCNN_ROWS(softplus(x, alpha, beta));
+    case Unary::kExp: return REFCNN_ROWS(exponential(x));
+    case Unary::kLog: return REFCNN_ROWS(logarithm(x));
+    case Unary::kSqrt: return REFCNN_ROWS(root(x));
+    case Unary::kRsqrt: return REFCNN_ROWS(over(1.0F, root(x)));
+    case Unary::kReciprocal: return REFCNN_ROWS(over(1.0F, x));
+    case Unary::kNeg: return REFCNN_ROWS(negated(x));
+    case Unary::kAbs: return REFCNN_ROWS(magnitude(x));
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+    case Unary::kFloor: return REFCNN_ROWS(rounded_down(x));
+    case Unary::kCeil: return REFCNN_ROWS(rounded_up(x));
+    case Unary::kRound: return REFCNN_ROWS(rounded(x));
+    case Unary::kTrunc: return REFCNN_ROWS(truncated(x));
+#endif
+    default:
+      for (int64_t r = 0; r < rows.count; ++r)
+        activate_scalars(activation, rows.in + rows.offsets[r], rows.out + rows.offsets[r],
+                         rows.length);
+  }
+#undef REFCNN_ROWS
 }
 
 }  // namespace
 
 void activate(const Activation& activation, const float* in, float* out,
               const std::int32_t* offsets, int64_t count, int64_t length) {
-  const Rows rows{in, out, offsets, count, length};
-  const float alpha = activation.alpha;
-  const float beta = activation.beta;
-  switch (activation.then) {
-    case Unary::kLeakyRelu:
-      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA {
-        return hn::IfThenElse(hn::Gt(x, splat(0)), x, x * splat(alpha));
-      });
-    case Unary::kElu:
-      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA { return elu(x, splat(alpha)); });
-    case Unary::kSelu:
-      return each_vector(rows,
-                         [=](Vec x) REFCNN_LAMBDA { return splat(beta) * elu(x, splat(alpha)); });
-    case Unary::kSigmoid:
-      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
-        Group gates;
-        REFCNN_EACH_J gates[j] = x[j];
-        REFCNN_EACH_J x[j] = splat(1);
-        gate(x, gates);
-      });
-    case Unary::kHardSigmoid:
-      return each_vector(rows, [=](Vec x) REFCNN_LAMBDA {
-        return clamped(hn::MulAdd(x, splat(alpha), splat(beta)), splat(0), splat(1));
-      });
-    case Unary::kHardSwish:
-      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
-        REFCNN_EACH_J {
-          x[j] *= clamped(hn::MulAdd(x[j], splat(1.0F / 6), splat(0.5F)), splat(0), splat(1));
-        }
-      });
-    case Unary::kSilu: return each_group(rows, [](Group& x) REFCNN_LAMBDA { gate(x, x); });
-    case Unary::kTanh:
-      return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return hyperbolic_tangent(x); });
-    case Unary::kGelu: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return gelu(x); });
-    case Unary::kGeluTanh:
-      return each_group(rows, [](Group& x) REFCNN_LAMBDA {
-        constexpr float kSlope = 1.59576912F;  // 2 sqrt(2 / pi), as 1 + tanh u = 2 sigmoid(2 u).
-        Group gates;
-        REFCNN_EACH_J {
-          gates[j] = x[j] * hn::MulAdd(x[j] * x[j], splat(kSlope * 0.044715F), splat(kSlope));
-        }
-        gate(x, gates);
-      });
-    case Unary::kMish: return each_vector(rows, [](Vec x) REFCNN_LAMBDA { return mish(x); });
-    default:
-      for (int64_t r = 0; r < count; ++r) {
-        activate_scalars(activation, in + offsets[r], out + offsets[r], length);
-      }
+  constexpr int64_t kGroupFloats = Group::kVectors * kLanes;
+  const int64_t rest = length % (count > 1 ? kLanes : kGroupFloats), whole = length - rest;
+  if (whole > 0) activate_groups(activation, {in, out, offsets, count, whole});
+  if (rest == 0) return;
+  // The ends of as many rows as fit go through one group.
+  constexpr std::int32_t kStart = 0;
+  float ends[kGroupFloats] = {};
+  for (int64_t first = 0; first < count; first += kGroupFloats / rest) {
+    const int64_t rows = std::min(kGroupFloats / rest, count - first);
+    for (int64_t r = 0; r < rows; ++r)
+      std::copy_n(in + offsets[first + r] + whole, rest, ends + r * rest);
+    activate_groups(activation, {ends, ends, &kStart, 1, kGroupFloats});
+    for (int64_t r = 0; r < rows; ++r)
+      std::copy_n(ends + r * rest, rest, out + offsets[first + r] + whole);
   }
 }
 

@@ -22,12 +22,8 @@ namespace refcnn::fast::HWY_NAMESPACE {
 
 /// Adds products of two pairs of int16. NEON keeps each sum in two registers.
 struct PairSums {
-  Ints first, second;
-
-  // A default member initializer would not be compiled for this instruction set.
-  HWY_INLINE PairSums() : first(ints(0)), second(ints(0)) {}
-
-  HWY_INLINE void add(Ints inputs, Ints weights) {
+  static HWY_INLINE void add(Ints inputs, Ints weights, Ints& first,
+                             [[maybe_unused]] Ints& second) {
 #if HWY_TARGET == HWY_SCALAR
     std::int16_t x[2], w[2];
     std::memcpy(x, &inputs.raw, sizeof(x));
@@ -46,7 +42,9 @@ struct PairSums {
 #endif
   }
 
-  HWY_INLINE Ints total() const { return hn::RearrangeToOddPlusEven(first, second); }
+  static HWY_INLINE Ints total(Ints first, Ints second) {
+    return hn::RearrangeToOddPlusEven(first, second);
+  }
 };
 
 constexpr auto kByteInputs =
@@ -54,11 +52,8 @@ constexpr auto kByteInputs =
 
 /// Adds products of four kByteInputs and four int8.
 struct ByteSums {
-  Ints sum;
-
-  HWY_INLINE ByteSums() : sum(ints(0)) {}
-
-  HWY_INLINE void add([[maybe_unused]] Ints inputs, [[maybe_unused]] Ints weights) {
+  static HWY_INLINE void add([[maybe_unused]] Ints inputs, [[maybe_unused]] Ints weights,
+                             [[maybe_unused]] Ints& sum, Ints& /*second*/) {
 #if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
 #elif HWY_TARGET == HWY_AVX2
@@ -80,7 +75,7 @@ struct ByteSums {
 #endif
   }
 
-  HWY_INLINE Ints total() const { return sum; }
+  static HWY_INLINE Ints total(Ints sum, Ints /*second*/) { return sum; }
 };
 
 inline bool has_byte_products() {

@@ -28,25 +28,40 @@ HWY_NOINLINE void each_row(const ElementwiseCall call, Function function) {
   };
   const int64_t whole = call.length / kLanes * kLanes;
   const int64_t rest = call.length - whole;
+  // Rows that wait for the activation: enough to pay for its call, and still in the cache.
+  constexpr int64_t kWaitingFloats = 512;
+  std::int32_t waiting[32];
+  int64_t count = 0;
   for (int64_t row = 0; row < call.rows; ++row) {
     float* out = call.out + row * call.out_stride;
+    // The last vector steps back. It is computed first, because `out` may be an operand.
+    const bool steps_back = rest > 0 && whole > 0;
+    const Vec last = steps_back ? result(row, call.length - kLanes, kLanes) : splat(0);
     for (int64_t i = 0; i < whole; i += kLanes) store(result(row, i, kLanes), out + i);
-    if (rest > 0) store_first(result(row, whole, rest), out + whole, rest);
-    if (constexpr std::int32_t kStart = 0; activation.then != Unary::kIdentity) {
-      activate(activation, out, out, &kStart, 1, call.length);
+    if (steps_back) store(last, out + call.length - kLanes);
+    if (whole == 0) store_first(result(row, 0, rest), out, rest);
+    if (activation.then == Unary::kIdentity) continue;
+    waiting[count++] = static_cast<std::int32_t>(row * call.out_stride);
+    if (count == std::ssize(waiting) || row + 1 == call.rows ||
+        (count % 4 == 0 && count * call.length >= kWaitingFloats)) {
+      activate(activation, call.out, call.out, waiting, count, call.length);
+      count = 0;
     }
   }
 }
 
 HWY_INLINE Vec power(Vec a, Vec b) {
+  // These two come up in norms and in GELU.
+  const auto is_square = hn::Eq(b, splat(2));
+  const Vec small = a * a * hn::IfThenElse(is_square, splat(1), a);
+  const auto is_small = hn::Or(is_square, hn::Eq(b, splat(3)));
+  if (hn::AllTrue(Tag(), is_small)) return small;
   float bases[kLanes];
   float exponents[kLanes];
   store(a, bases);
   store(b, exponents);
-  for (int64_t i = 0; i < kLanes; ++i) {
-    bases[i] = exponents[i] == 2 ? bases[i] * bases[i] : std::pow(bases[i], exponents[i]);
-  }
-  return load(bases);
+  for (int64_t i = 0; i < kLanes; ++i) bases[i] = std::pow(bases[i], exponents[i]);
+  return hn::IfThenElse(is_small, small, load(bases));
 }
 
 void elementwise(const ElementwiseCall& call) {
@@ -69,43 +84,9 @@ void elementwise(const ElementwiseCall& call) {
 #undef REFCNN_ROWS
 }
 
-/// The mean of `term` over the elements. Blocks are added in double, so a long row loses nothing.
-template <class Term>
-HWY_INLINE float mean_of(const float* in, int64_t length, Term term) {
-  constexpr int64_t kBlock = 64 * kLanes;
-  double total = 0;
-  for (int64_t first = 0; first < length; first += kBlock) {
-    const int64_t last = std::min(first + kBlock, length);
-    Vec sum = splat(0);
-    int64_t i = first;
-    for (; i + kLanes <= last; i += kLanes) sum += term(load(in + i));
-    if (i < last) {
-      sum += hn::IfThenElseZero(hn::FirstN(Tag(), last - i), term(load_first(in + i, last - i)));
-    }
-    total += hn::GetLane(hn::SumOfLanes(Tag(), sum));
-  }
-  return static_cast<float>(total / double(length));
-}
-
-void normalize(const NormalizeCall& call) {
-  const Vec mean = splat(mean_of(call.in, call.length, [](Vec x) REFCNN_LAMBDA { return x; }));
-  const float variance =
-      mean_of(call.in, call.length, [&](Vec x) REFCNN_LAMBDA { return (x - mean) * (x - mean); });
-  const Vec factor = splat(1 / std::sqrt(variance + call.eps));
-  for (int64_t i = 0; i < call.length; i += kLanes) {
-    const int64_t count = call.length - i;
-    const Vec x = count >= kLanes ? load(call.in + i) : load_first(call.in + i, count);
-    const Vec y = hn::MulAdd((x - mean) * factor, load(call.weight + i), load(call.bias + i));
-    count >= kLanes ? store(y, call.out + i) : store_first(y, call.out + i, count);
-  }
-}
-
 }  // namespace
 
-void add_elementwise(Kernels& kernels) {
-  kernels.elementwise = elementwise;
-  kernels.normalize = normalize;
-}
+void add_elementwise(Kernels& kernels) { kernels.elementwise = elementwise; }
 
 }  // namespace refcnn::fast::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

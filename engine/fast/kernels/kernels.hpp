@@ -175,14 +175,77 @@ struct ElementwiseCall {
   const Activation* activation;
 };
 
-/// Gives `length` floats a mean of 0 and a variance of 1, then scales and shifts each.
-struct NormalizeCall {
+/// At least a vector of neighbouring lines, each of `size` elements. Touches exactly those.
+struct LinesCall {
+  enum Function { kSoftmax, kLogSoftmax, kSum, kMean, kL2, kMax, kMin, kArgMax, kArgMin };
+  Function function;
   const float* in;
+  const std::int32_t* in_offsets;
+  /// Floats, or int64 for a position. Only a softmax has `out_offsets`.
+  void* out;
+  const std::int32_t* out_offsets;
+  int64_t size, lines;
+};
+
+/// Rows of `length` neighbouring floats.
+struct RowsCall {
+  const float* in;
+  const std::int32_t* in_offsets;
   float* out;
-  int64_t length;
+  const std::int32_t* out_offsets;
+  int64_t rows, length;
+};
+
+/// Writes three rows of `channels`: the first pixel, the sums of the distances from it, and the
+/// sums of their squares.
+struct MomentsCall {
+  const float* in;
+  int64_t pixel_stride, pixels, channels;
+  float* out;
+};
+
+/// out = activation((in - mean) * factor + shift), times the slope where that is negative.
+struct StandardizeCall {
+  const float* in;
+  int64_t in_stride;
+  float* out;
+  int64_t out_stride, pixels, channels;
+  const float *means, *factors, *shifts, *slopes;
+  const Activation* activation;
+};
+
+/// out[o * plane_stride + p] = activation(bias[o] + sum over k of in[p + taps[k]] * weights[k][o]),
+/// for exactly `pixels` values of p.
+struct PlanarCall {
+  static constexpr int64_t kMostOutputs = 3, kFewestVectors = 8;
+  const float* in;
+  const std::int32_t* taps;
+  int64_t depth;
+  const float *weights, *bias;
+  int64_t outputs, pixels;
+  float* out;
+  int64_t plane_stride;
+  const Activation* activation;
+};
+
+/// The weighted sum, or the largest, of some rows of exactly `length` floats, at least a vector.
+struct BlendCall {
+  const float* in;
+  int64_t row_stride;
+  const std::int32_t* index;
   const float* weight;
-  const float* bias;
-  float eps;
+  int64_t taps, length;
+  float* out;
+  bool largest;
+};
+
+/// out[row * out_stride + column] = in[column * in_stride + row], for exactly these.
+struct TransposeCall {
+  static constexpr int64_t kFewest = 4;
+  const float* in;
+  int64_t in_stride;
+  float* out;
+  int64_t out_stride, rows, columns;
 };
 
 struct Kernels {
@@ -201,7 +264,15 @@ struct Kernels {
   void (*winograd_few_tiles)(const WinogradFewTiles&);
   void (*winograd_output)(const WinogradOutput&);
   void (*elementwise)(const ElementwiseCall&);
-  void (*normalize)(const NormalizeCall&);
+  void (*across_lines)(const LinesCall&);
+  void (*softmax_rows)(const RowsCall&, bool logarithm);
+  /// Gives each row a mean of 0 and a variance of 1, then scales and shifts each element.
+  void (*normalize_rows)(const RowsCall&, const float* weight, const float* bias, float eps);
+  void (*moments)(const MomentsCall&);
+  void (*standardize)(const StandardizeCall&);
+  void (*planar)(const PlanarCall&);
+  void (*blend_rows)(const BlendCall&);
+  void (*transpose)(const TransposeCall&);
   QuantizedKernels quantized;
 };
 

@@ -114,14 +114,15 @@ void requantize(const std::int32_t* sums, int64_t stride, int64_t pixels,
 
 template <class Sums, int kRows, int kVectors>
 HWY_INLINE void add_word(const std::byte* (&rows)[kRows], int64_t offset,
-                         const std::int32_t* weights, Sums (&sums)[kRows][kVectors]) {
+                         const std::int32_t* weights, Ints (&sums)[kRows][kVectors],
+                         Ints (&seconds)[kRows][kVectors]) {
   Ints w[kVectors];
   REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load(weights + v * kLanes);
   REFCNN_UNROLL for (int r = 0; r < kRows; ++r) {
     std::int32_t word = 0;
     std::memcpy(&word, rows[r] + offset, sizeof(word));
     const Ints x = ints(word);
-    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v].add(x, w[v]);
+    REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) Sums::add(x, w[v], sums[r][v], seconds[r][v]);
   }
 }
 
@@ -132,7 +133,9 @@ HWY_NOINLINE void multiply_tiles(const QuantizedProductCall& call, int64_t first
   constexpr int64_t kWidth = kVectors * kLanes;
   std::uintptr_t fetched = ahead;
   for (int64_t m = first; m < last; m += kRows, out += kRows * kWidth) {
-    Sums sums[kRows][kVectors];
+    Ints sums[kRows][kVectors], seconds[kRows][kVectors];
+    REFCNN_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] =
+        seconds[i / kVectors][i % kVectors] = ints(0);
     const std::byte* rows[kRows];
     // A tile that reaches past the last pixel repeats it.
     REFCNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] =
@@ -143,15 +146,16 @@ HWY_NOINLINE void multiply_tiles(const QuantizedProductCall& call, int64_t first
       for (const int64_t end = offset + call.run_words / 2 * 8; offset != end;
            offset += 8, weights += 2 * kWidth, fetched += step) {
         __builtin_prefetch(reinterpret_cast<const void*>(fetched), 0, 2);
-        add_word(rows, offset, weights, sums);
-        add_word(rows, offset + 4, weights + kWidth, sums);
+        add_word<Sums>(rows, offset, weights, sums, seconds);
+        add_word<Sums>(rows, offset + 4, weights + kWidth, sums, seconds);
       }
       if (call.run_words % 2 == 0) continue;
-      add_word(rows, offset, weights, sums);
+      add_word<Sums>(rows, offset, weights, sums, seconds);
       weights += kWidth;
     }
     REFCNN_UNROLL for (int i = 0; i < kRows * kVectors; ++i)
-        store(sums[i / kVectors][i % kVectors].total(), out + i * kLanes);
+        store(Sums::total(sums[i / kVectors][i % kVectors], seconds[i / kVectors][i % kVectors]),
+              out + i * kLanes);
   }
   ahead = fetched;
 }

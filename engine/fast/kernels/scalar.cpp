@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fast/float_mode.hpp"
 #include "fast/kernels/kernels.hpp"
 
 namespace refcnn::fast {
@@ -24,23 +23,9 @@ Activation::Activation(const Unary& op) {
 }
 
 void activate_scalars(const Activation& activation, const float* in, float* out, int64_t length) {
-  const FloatMode mode(FloatMode::kKept);
   const auto each = [&](auto function) { std::transform(in, in + length, out, function); };
   switch (activation.then) {
-    case Unary::kSoftplus:
-      return each([&](float x) {
-        const float z = activation.alpha * x;
-        if (z > activation.beta) return x;
-        return (std::max(z, 0.0F) + std::log1p(std::exp(-std::abs(z)))) / activation.alpha;
-      });
-    case Unary::kSqrt: return each([](float x) { return std::sqrt(x); });
-    case Unary::kRsqrt: return each([](float x) { return 1 / std::sqrt(x); });
-    case Unary::kExp: return each([](float x) { return std::exp(x); });
-    case Unary::kLog: return each([](float x) { return std::log(x); });
     case Unary::kErf: return each([](float x) { return std::erf(x); });
-    case Unary::kNeg: return each([](float x) { return -x; });
-    case Unary::kAbs: return each([](float x) { return std::abs(x); });
-    case Unary::kReciprocal: return each([](float x) { return 1 / x; });
     case Unary::kFloor: return each([](float x) { return std::floor(x); });
     case Unary::kCeil: return each([](float x) { return std::ceil(x); });
     case Unary::kRound: return each([](float x) { return std::nearbyint(x); });
@@ -56,7 +41,9 @@ void activate_scalars(const Activation& activation, const float* in, float* out,
     case Unary::kIdentity: case Unary::kRelu: case Unary::kRelu6: case Unary::kClamp:
     case Unary::kLeakyRelu: case Unary::kElu: case Unary::kSelu: case Unary::kSigmoid:
     case Unary::kHardSigmoid: case Unary::kHardSwish: case Unary::kSilu: case Unary::kTanh:
-    case Unary::kGelu: case Unary::kGeluTanh: case Unary::kMish: return;
+    case Unary::kGelu: case Unary::kGeluTanh: case Unary::kMish: case Unary::kSoftplus:
+    case Unary::kSqrt: case Unary::kRsqrt: case Unary::kExp: case Unary::kLog: case Unary::kNeg:
+    case Unary::kAbs: case Unary::kReciprocal: return;
       // clang-format on
   }
 }

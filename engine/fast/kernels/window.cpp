@@ -11,9 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace refcnn::fast::HWY_NAMESPACE {
 namespace {
 
-// Outputs computed together. It divides the widths of ImageNet networks, 7 to 112.
-constexpr int kStrip = 7;
-
 template <bool kMaximum>
 HWY_INLINE Vec combined(Vec sum, Vec x, Vec weight) {
   return kMaximum ? larger(sum, x) : hn::MulAdd(x, weight, sum);
@@ -70,13 +67,13 @@ HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
   REFCNN_UNROLL for (int i = 0; i < kCount; ++i) store(sums[i], out + i * call.out.pixel_stride);
 }
 
-template <bool kMaximum, int kWidth, int kStride, int kCount = kStrip>
+template <bool kMaximum, int kWidth, int kStride, int kCount>
 HWY_NOINLINE void windows(const WindowCall& given) {
   const WindowCall call = given;  // A copy that stores cannot alias stays in registers.
   const Window& window = call.window;
   const int64_t weight_stride = kMaximum ? 0 : (1 + window.height * window.width) * kLanes;
   // Pixels that wait for the activation: enough to pay for its call.
-  std::int32_t waiting[4 * kStrip];
+  std::int32_t waiting[32];
   int64_t count = 0;
   for (int64_t y = 0; y < call.rows; ++y) {
     const int64_t row = (call.first_row + y * window.stride_y) % call.ring_rows;
@@ -102,23 +99,38 @@ HWY_NOINLINE void windows(const WindowCall& given) {
   }
 }
 
+/// With the strip of outputs that covers a row at the least cost.
+template <bool kMaximum, int kWidth, int kStride>
+void strips(const WindowCall& call) {
+  // A strip costs about one output more than it holds.
+  const auto cost = [&](int64_t count) {
+    return count > call.columns ? INT64_MAX : ceil_div(call.columns, count) * (count + 1);
+  };
+  const int64_t least = std::min({cost(8), cost(7), cost(5), cost(4)});
+  if (least == INT64_MAX)
+    return call.columns == 3 ? windows<kMaximum, 0, 0, 3>(call) : windows<kMaximum, 0, 0, 1>(call);
+  if (cost(8) == least) return windows<kMaximum, kWidth, kStride, 8>(call);
+  if (cost(7) == least) return windows<kMaximum, kWidth, kStride, 7>(call);
+  if (cost(5) == least) return windows<kMaximum, kWidth, kStride, 5>(call);
+  windows<kMaximum, kWidth, kStride, 4>(call);
+}
+
 void window(const WindowCall& call) {
   const auto is = [&](int64_t width, int64_t stride) {
     return call.window.width == width && call.window.stride_x == stride &&
            call.window.dilation_x == 1;
   };
-  if (call.weights == nullptr) {
-    if (call.columns < kStrip) return windows<true, 0, 0, 1>(call);
-    return is(3, 2) ? windows<true, 3, 2>(call) : windows<true, 0, 0>(call);
+  if (call.weights == nullptr)
+    return is(3, 2) ? strips<true, 3, 2>(call) : strips<true, 0, 0>(call);
+  // Without vectors, loads are not what takes the time.
+  if constexpr (kLanes > 1) {
+    if (is(3, 1)) return strips<false, 3, 1>(call);
+    if (is(3, 2)) return strips<false, 3, 2>(call);
+    if (is(5, 1)) return strips<false, 5, 1>(call);
+    if (is(5, 2)) return strips<false, 5, 2>(call);
+    if (is(7, 1)) return strips<false, 7, 1>(call);
   }
-  if (call.columns < 3) return windows<false, 0, 0, 1>(call);
-  if (call.columns < kStrip) return windows<false, 0, 0, 3>(call);
-  if (is(3, 1)) return windows<false, 3, 1>(call);
-  if (is(3, 2)) return windows<false, 3, 2>(call);
-  if (is(5, 1)) return windows<false, 5, 1>(call);
-  if (is(5, 2)) return windows<false, 5, 2>(call);
-  if (is(7, 1)) return windows<false, 7, 1>(call);
-  windows<false, 0, 0>(call);
+  strips<false, 0, 0>(call);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
 
 /// Calls function(context, loops, row, columns) for each row.
 template <class Function>
-struct EachRow {
+struct ByteRows {
   Loops loops;
   Function function;
 
@@ -59,11 +59,11 @@ struct EachRow {
 };
 
 template <class Function>
-void add_each_row(ProgramBuilder& builder, NodeId id, const std::string& kernel,
-                  Function function) {
+void add_byte_rows(ProgramBuilder& builder, NodeId id, const std::string& kernel,
+                   Function function) {
   View out;
   Loops loops = rows_for(builder, id, out);
-  builder.add(EachRow<Function>{std::move(loops), std::move(function)},
+  builder.add(ByteRows<Function>{std::move(loops), std::move(function)},
               {.kernel = kernel, .cycles = element_count(out.shape) / 2});
   builder.complete(id, out);
 }
@@ -80,17 +80,17 @@ void add_table(ProgramBuilder& builder, NodeId id, const Result& result) {
   std::array<T, 256> table{};
   for (auto q = std::int32_t(least); q < least + 256; ++q)
     table[q & 255] = static_cast<T>(result(q));
-  add_each_row(builder, id, "int8 table",
-               [table](const Context& context, const Loops& loops, int64_t row, Range columns) {
-                 const auto* in = start_of<std::uint8_t>(context, loops, 1, row, columns);
-                 T* out = start_of<T>(context, loops, 0, row, columns);
-                 if constexpr (sizeof(T) == 1) {
-                   context.kernels.quantized.look_up(table.data(), in, out, columns.size());
-                 } else {
-                   std::transform(in, in + columns.size(), out,
-                                  [&](std::uint8_t byte) { return table[byte]; });
-                 }
-               });
+  add_byte_rows(builder, id, "int8 table",
+                [table](const Context& context, const Loops& loops, int64_t row, Range columns) {
+                  const auto* in = start_of<std::uint8_t>(context, loops, 1, row, columns);
+                  T* out = start_of<T>(context, loops, 0, row, columns);
+                  if constexpr (sizeof(T) == 1) {
+                    context.kernels.quantized.look_up(table.data(), in, out, columns.size());
+                  } else {
+                    std::transform(in, in + columns.size(), out,
+                                   [&](std::uint8_t byte) { return table[byte]; });
+                  }
+                });
 }
 
 /// Three roundings make an exact sum slow, but they matter only close to a tie.
@@ -159,7 +159,7 @@ void add_quantized_binary(ProgramBuilder& builder, NodeId id) {
   const auto function = op.kind == Binary::kAdd   ? QuantizedBinaryCall::kAdd
                         : op.kind == Binary::kSub ? QuantizedBinaryCall::kSub
                                                   : QuantizedBinaryCall::kMul;
-  add_each_row(
+  add_byte_rows(
       builder, id, "int8 elementwise",
       [=, estimate = estimate_of(op, factors), first = Multipliers({factors.first}, to),
        second = Multipliers({factors.second}, to), result = Multipliers({factors.result}, to)](
@@ -195,7 +195,7 @@ void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {
   }
   const Requantization to = *requantization_of(op);
   if (input.is_real()) {
-    return add_each_row(
+    return add_byte_rows(
         builder, id, "quantize",
         [to](const Context& context, const Loops& loops, int64_t row, Range columns) {
           context.kernels.quantized.quantize(

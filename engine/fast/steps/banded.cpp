@@ -30,6 +30,8 @@ struct Banded {
   std::optional<Product> producer;
   /// Copied into the tiles where there is no producer.
   View in;
+  /// Whether `in` has its padding, so that the window reads it where it lies.
+  bool is_framed = false;
   std::vector<Panel> panels;
   int64_t images, in_height, in_width, out_height, out_width, lanes;
 
@@ -57,7 +59,7 @@ struct Banded {
   int64_t ring_rows() const { return window.rows_for(band_rows); }
   int64_t tile_row() const { return tile_width * tile_channels; }
   int64_t tile_size() const { return round_up(ring_rows() * tile_row(), kLine); }
-  int64_t tiles() const { return band_rows < out_height ? std::ssize(panels) : 1; }
+  int64_t tiles() const { return is_framed ? 0 : band_rows < out_height ? std::ssize(panels) : 1; }
   int64_t scratch() const {
     return tiles() * tile_size() + (projection ? band_rows * out.strides[2] : 0);
   }
@@ -126,15 +128,19 @@ struct Banded {
     float* band_out = context.scratch + tiles() * tile_size();
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
-      float* tile = context.scratch + i % tiles() * tile_size();
-      produce(context, n, i, {top + kept, top + window.rows_for(band.size())}, tile, is_first);
+      float* tile = context.scratch + i % std::max<int64_t>(tiles(), 1) * tile_size();
+      if (!is_framed)
+        produce(context, n, i, {top + kept, top + window.rows_for(band.size())}, tile, is_first);
+      const int64_t ring = is_framed ? in_height : ring_rows();
       float* result = projection
                           ? band_out
                           : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
       const int64_t weights_before = panel.first_output * (1 + window.height * window.width);
-      context.kernels.window({.in = {tile, tile_row(), tile_channels},
-                              .first_row = top % ring_rows(),
-                              .ring_rows = ring_rows(),
+      context.kernels.window({.in = is_framed
+                                        ? image_of<const float>(context, in, n, panel.first_output)
+                                        : Pixels<const float>{tile, tile_row(), tile_channels},
+                              .first_row = top % ring,
+                              .ring_rows = ring,
                               .out = {result + panel.first_output, out.strides[2], out.strides[3]},
                               .rows = band.size(),
                               .columns = out_width,
@@ -202,7 +208,9 @@ void set_source(ProgramBuilder& builder, const Chain& chain, Banded& step) {
     step.panels = step.producer->panels();
   } else {
     View in = builder.pixels(node.inputs[0]);
-    if (conv != nullptr && conv->padding_mode != PadMode::kConstant) {
+    step.is_framed = conv != nullptr && (conv->padding_mode != PadMode::kConstant ||
+                                         builder.frame_around(in, conv->padding));
+    if (step.is_framed) {
       in = padded(builder, in, conv->padding, conv->padding_mode);
       shape = in.shape;
       step.pad_top = step.pad_left = 0;

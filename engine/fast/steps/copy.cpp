@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "fast/steps/loops.hpp"
+
 namespace refcnn::fast {
 namespace {
 
@@ -21,6 +23,8 @@ struct Copy {
   int64_t to_step, from_step;
   /// The bytes of one element.
   std::uint64_t fill = 0;
+  /// Where the runs are very short and fill a dense row, each element's source in their place.
+  Offsets picks;
 
   Views reads() const { return {from}; }
   Views writes() const { return {to}; }
@@ -41,6 +45,10 @@ struct Copy {
 
   template <class Word>
   void copy_row(Word* row, const Word* source) const {
+    if (source != nullptr && !picks.empty()) {
+      for (const std::int32_t pick : picks) std::memcpy(row++, source + pick, sizeof(Word));
+      return;
+    }
     Word value;
     std::memcpy(&value, &fill, sizeof value);
     for (const Run& run : runs) {
@@ -66,6 +74,11 @@ struct Copy {
     const Range rows = context.share(std::ssize(to_rows));
     for (int64_t row = rows.first; row < rows.last; ++row) {
       const int64_t source = from_rows[row];
+      if (!picks.empty() && row > rows.first && source == from_rows[row - 1]) {
+        std::copy_n(context.at<Word>(to) + to_rows[row - 1], picks.size(),
+                    context.at<Word>(to) + to_rows[row]);
+        continue;
+      }
       copy_row(context.at<Word>(to) + to_rows[row],
                source == kOutside ? nullptr : context.at<const Word>(from) + source);
     }
@@ -80,6 +93,53 @@ struct Copy {
     }
   }
 };
+
+/// Rows of `loops` are contiguous in the source, and its columns in the result.
+struct Transposition {
+  /// Elements on a side of a tile, whose lines all stay in the first-level cache.
+  static constexpr int64_t kSide = 32;
+  Loops loops;
+
+  Views reads() const { return loops.operands(); }
+  Views writes() const { return {loops.result()}; }
+
+  void operator()(const Context& context) const {
+    const int64_t columns = loops.result().shape.back();
+    const int64_t down = std::max<int64_t>(loops.rows / kSide, 1),
+                  across = std::max<int64_t>(columns / kSide, 1);
+    const Range mine = context.share(std::ssize(loops.blocks[0]) * down * across);
+    for (int64_t i = mine.first; i < mine.last; ++i) {
+      // The shorter side goes first, so that the longer one is passed only once.
+      const int64_t y = down < across ? i % down : i / across % down,
+                    x = down < across ? i / down % across : i % across;
+      const int64_t row = i / (down * across) * loops.rows + y * kSide;
+      context.kernels.transpose(
+          {.in = context.at(loops.views[1]) + loops.offset(1, row, x * kSide),
+           .in_stride = loops.step(1),
+           .out = context.at(loops.result()) + loops.offset(0, row, x * kSide),
+           .out_stride = loops.row_stride(0),
+           .rows = y + 1 == down ? loops.rows - y * kSide : kSide,
+           .columns = x + 1 == across ? columns - x * kSide : kSide});
+    }
+  }
+};
+
+std::optional<Transposition> as_transposition(const View& to, const View& from) {
+  if (to.dtype != DType::kFloat32) return std::nullopt;
+  const Loops joined({to.permuted(to.memory_order()), from.permuted(to.memory_order())});
+  const View& source = joined.views[1];
+  const int64_t last = source.rank() - 1;
+  for (int64_t axis = 0; axis < last && joined.step(0) == 1 && joined.step(1) > 1; ++axis) {
+    if (source.strides[axis] != 1 ||
+        std::min(source.shape[axis], source.shape[last]) < TransposeCall::kFewest)
+      continue;
+    Shape order = other_axes(last, {axis});
+    order.insert(order.end(), {axis, last});
+    Loops loops({joined.result().permuted(order), source.permuted(order)});
+    if (loops.rows == source.shape[axis]) return Transposition{std::move(loops)};
+  }
+  return std::nullopt;
+}
 
 struct ChannelGather {
   View to;
@@ -101,6 +161,37 @@ struct ChannelGather {
 
 int64_t source_offset(int64_t base, int64_t position, int64_t stride) {
   return base == kOutside || position == kOutside ? kOutside : base + position * stride;
+}
+
+void list_picks(Copy& copy) {
+  constexpr int64_t kShortRun = 8;
+  const Run& last = copy.runs.back();
+  if (copy.to_step != 1 || last.to + last.length > kShortRun * std::ssize(copy.runs)) return;
+  Offsets picks;
+  for (const Run& run : copy.runs) {
+    if (run.from == kOutside || run.to != std::ssize(picks)) return;
+    for (int64_t i = 0; i < run.length; ++i)
+      picks.push_back(std::int32_t(run.from + i * copy.from_step));
+  }
+  copy.picks = std::move(picks);
+}
+
+/// Fills the padding around the value that lies in the middle of `whole`.
+void add_border(ProgramBuilder& builder, const View& whole, const View& inside,
+                const Shape& padding, PadMode mode) {
+  IndexMaps maps = index_maps(pad_of(padding, mode), inside.shape);
+  View rest = whole;
+  for (int64_t axis = 2; axis < whole.rank(); ++axis) {
+    const Shape map = maps[axis];
+    const int64_t before = padding[axis - 2], after = before + inside.shape[axis];
+    for (const Range side : {Range{0, before}, Range{after, whole.shape[axis]}}) {
+      maps[axis].assign(map.begin() + side.first, map.begin() + side.last);
+      if (side.size() > 0)
+        add_copy(builder, rest.sliced(axis, side.first, side.size()), inside, maps);
+    }
+    maps[axis].assign(map.begin() + before, map.begin() + after);
+    rest = rest.sliced(axis, before, inside.shape[axis]);
+  }
 }
 
 Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, double fill) {
@@ -129,6 +220,7 @@ Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, double f
       }
     }
   }
+  list_picks(copy);
   // In the source's order, so that a transposition uses each cache line before it is evicted.
   std::stable_sort(order.begin(), order.end(),
                    [&](int64_t a, int64_t b) { return from.strides[a] > from.strides[b]; });
@@ -151,6 +243,9 @@ Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, double f
 void add_copy(ProgramBuilder& builder, const View& to, const View& from, IndexMaps maps,
               double fill) {
   if (to.rank() == 0) return add_copy(builder, *to.reshaped({1}), *from.reshaped({1}));
+  if (auto turned = maps.empty() ? as_transposition(to, from) : std::nullopt)
+    return builder.add(*std::move(turned),
+                       {.kernel = "copy", .cycles = element_count(to.shape) / 2});
   const char* kernel = maps.empty() ? "copy" : "gather";
   for (int64_t axis = std::ssize(maps); axis < to.rank(); ++axis) {
     maps.push_back(axis_range(0, to.shape[axis]));
@@ -187,7 +282,22 @@ View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, 
 
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode) {
   if (std::count(padding.begin(), padding.end(), 0) == std::ssize(padding)) return from;
-  return gathered(builder, from, index_maps(pad_of(padding, mode), from.shape));
+  const std::optional<View> frame = builder.frame_around(from, padding);
+  if (!frame) return gathered(builder, from, index_maps(pad_of(padding, mode), from.shape));
+  add_border(builder, *frame, from, padding, mode);
+  return *frame;
+}
+
+View row_major(ProgramBuilder& builder, const View& from) {
+  const Shape dense = strides_of(from.shape);
+  if (std::ranges::all_of(axis_range(0, from.rank()), [&](int64_t axis) {
+        return from.shape[axis] == 1 || from.strides[axis] == dense[axis];
+      })) {
+    return {from.buffer, from.offset, from.shape, dense, from.dtype};
+  }
+  View copy = builder.allocate(from.shape, axis_range(0, from.rank()), false, from.dtype);
+  add_copy(builder, copy, from);
+  return copy;
 }
 
 }  // namespace refcnn::fast

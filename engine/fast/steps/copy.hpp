@@ -19,6 +19,9 @@ void add_channel_gather(ProgramBuilder& builder, const View& to, const Channels&
 /// A copy of `from` with these positions, laid out as `from` is.
 View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, double fill = 0);
 
+/// `from` itself, or a copy, with the strides of a plain array.
+View row_major(ProgramBuilder& builder, const View& from);
+
 /// `from` with a convolution's `padding`; itself where there is none.
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode);
 

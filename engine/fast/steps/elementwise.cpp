@@ -46,7 +46,13 @@ void add_elementwise(ProgramBuilder& builder, NodeId id, ElementwiseCall::Functi
                      std::vector<View> operands, const Unary& activation) {
   const Shape& shape = builder.node(id).shape;
   const Shape order = common_order(operands, shape);
-  const bool pixels = order.size() > 1 && order.back() == 1;
+  // A few channels that lie close together stay so, which leaves one long row.
+  const auto is_narrow = [&](const View& view) {
+    return view.shape == shape && shape[1] < builder.kernels().lanes &&
+           view.extent() == element_count(shape);
+  };
+  const bool pixels =
+      order.size() > 1 && order.back() == 1 && std::ranges::none_of(operands, is_narrow);
   const View out = pixels ? builder.allocate_pixels_for(id) : builder.allocate(shape, order, false);
 
   std::vector<View> views = {out.permuted(order)};
@@ -68,6 +74,7 @@ void add_elementwise(ProgramBuilder& builder, NodeId id, ElementwiseCall::Functi
   }
   builder.add(Elementwise{function, Activation(activation), Loops(std::move(views))},
               {.kernel = "elementwise", .cycles = element_count(shape) / 4});
+  builder.allow_overwriting(operands[0], out);
   builder.complete(id, out);
 }
 

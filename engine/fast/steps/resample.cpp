@@ -1,7 +1,9 @@
 #include "fast/steps/resample.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include "fast/steps/copy.hpp"
 #include "fast/steps/image.hpp"
 
 namespace refcnn::fast {
@@ -53,30 +55,47 @@ struct ResampleImages {
   }
 };
 
-/// The general path: one axis of any tensor.
+/// One axis of a row-major tensor, seen as blocks x positions x rows of neighbours.
 struct ResampleAxis {
   View in, out;
-  int64_t axis;
-  Taps taps;
+  PackedTaps taps;
   bool largest;
-  Offsets from = in.offsets(other_axes(in.rank(), {axis}));
-  Offsets to = out.offsets(other_axes(out.rank(), {axis}));
 
   Views reads() const { return {in}; }
   Views writes() const { return {out}; }
 
+  float value_at(const float* line, int64_t position) const {
+    float result = largest ? -HUGE_VALF : 0;
+    for (int64_t i = taps.first[position]; i < taps.first[position + 1]; ++i) {
+      const float value = line[taps.index[i] * in.shape[2]];
+      result = !largest                              ? result + taps.weight[i] * value
+               : value > result || std::isnan(value) ? value
+                                                     : result;
+    }
+    return result;
+  }
+
   void operator()(const Context& context) const {
-    const Range lines = context.share(std::ssize(to));
-    for (int64_t line = lines.first; line < lines.last; ++line) {
-      for (int64_t i = 0; i < std::ssize(taps); ++i) {
-        double result = largest ? -HUGE_VAL : 0;
-        for (const Tap& tap : taps[i]) {
-          const double value = context.at(in)[from[line] + tap.index * in.strides[axis]];
-          if (!largest) result += tap.weight * value;
-          if (largest && (value > result || std::isnan(value))) result = value;
-        }
-        context.at(out)[to[line] + i * out.strides[axis]] = static_cast<float>(result);
+    const int64_t positions = out.shape[1], length = out.shape[2];
+    const Range mine = context.share(out.shape[0] * positions);
+    const float* block = context.at(in) + mine.first / positions * in.shape[1] * length;
+    float* row = context.at(out) + mine.first * length;
+    for (int64_t i = mine.first, position = i % positions; i < mine.last; ++i, row += length) {
+      if (const int64_t first = taps.first[position]; length >= context.kernels.lanes) {
+        context.kernels.blend_rows({.in = block,
+                                    .row_stride = length,
+                                    .index = taps.index.data() + first,
+                                    .weight = taps.weight.data() + first,
+                                    .taps = taps.first[position + 1] - first,
+                                    .length = length,
+                                    .out = row,
+                                    .largest = largest});
+      } else {
+        for (int64_t j = 0; j < length; ++j) row[j] = value_at(block + j, position);
       }
+      if (++position < positions) continue;
+      position = 0;
+      block += in.shape[1] * length;
     }
   }
 };
@@ -96,32 +115,61 @@ void add_images(ProgramBuilder& builder, NodeId id, const std::vector<Taps>& tap
   builder.complete(id, out);
 }
 
-View add_axis(ProgramBuilder& builder, const View& in, int64_t axis, const Taps& taps,
-              bool largest) {
-  Shape shape = in.shape;
-  shape[axis] = std::ssize(taps);
-  View out = builder.allocate(shape, in.memory_order(), false);
-  builder.add(ResampleAxis{in, out, axis, taps, largest},
-              {.kernel = "plain resample", .cycles = 8 * element_count(shape)});
-  return out;
+/// Where every output is one of the inputs, which one.
+std::optional<IndexMaps> picks_of(const std::vector<Taps>& taps) {
+  IndexMaps maps;
+  for (const Taps& axis : taps) {
+    Shape& map = maps.emplace_back();
+    for (const std::vector<Tap>& position : axis) {
+      if (position.size() != 1 || position[0].weight != 1) return std::nullopt;
+      map.push_back(position[0].index);
+    }
+  }
+  return maps;
+}
+
+void add_planes(ProgramBuilder& builder, NodeId id, const std::vector<Taps>& taps, bool largest) {
+  View value = row_major(builder, builder.view(builder.node(id).inputs[0]));
+  Shape axes, shape = value.shape;
+  for (int64_t axis = 0; axis < value.rank(); ++axis) {
+    if (!is_identity(taps[axis], shape[axis])) axes.push_back(axis);
+  }
+  if (axes.empty()) return builder.bind(id, {value});
+  // The last axis has no neighbours to fill a vector, so it goes while the tensor is smallest.
+  if (std::ssize(taps.back()) > shape.back()) std::ranges::reverse(axes);
+  const View result = builder.allocate_result(id);
+  if (const std::optional<IndexMaps> maps = picks_of(taps)) {
+    add_copy(builder, result, value, *maps);
+    return builder.complete(id, result);
+  }
+  for (const int64_t axis : axes) {
+    Shape folded = {element_count(shape, 0, axis), shape[axis],
+                    element_count(shape, axis + 1, std::ssize(shape))};
+    const View in = *value.reshaped(folded);
+    folded[1] = shape[axis] = std::ssize(taps[axis]);
+    value =
+        axis == axes.back() ? *result.reshaped(folded) : builder.allocate(folded, {0, 1, 2}, false);
+    builder.add(ResampleAxis{in, value, PackedTaps(taps[axis]), largest},
+                {.kernel = "resample planes", .cycles = element_count(folded)});
+  }
+  builder.complete(id, result);
 }
 
 }  // namespace
 
 void add_resample(ProgramBuilder& builder, NodeId id, const std::vector<Taps>& taps, bool largest) {
-  const NodeId input = builder.node(id).inputs[0];
-  const Shape& shape = builder.node(input).shape;
-  if ((shape.size() == 3 || shape.size() == 4) && is_identity(taps[0], shape[0]) &&
-      is_identity(taps[1], shape[1])) {
-    return add_images(builder, id, taps, largest);
-  }
-  View value = builder.view(input);
-  for (int64_t axis = 0; axis < value.rank(); ++axis) {
-    if (!is_identity(taps[axis], shape[axis])) {
-      value = add_axis(builder, value, axis, taps[axis], largest);
-    }
-  }
-  builder.bind(id, {value});
+  const Node& node = builder.node(id);
+  const Shape& shape = builder.node(node.inputs[0]).shape;
+  const bool keeps_channels = (shape.size() == 3 || shape.size() == 4) &&
+                              is_identity(taps[0], shape[0]) && is_identity(taps[1], shape[1]);
+  // An enlarged output is better rearranged for the caller before it grows.
+  const bool grows_for_caller =
+      builder.graph().outputs.back().node == id && element_count(node.shape) > element_count(shape);
+  const bool is_narrow_plane = keeps_channels && 2 * shape[1] <= builder.kernels().lanes &&
+                               element_count(node.shape) > element_count(shape) &&
+                               builder.view(node.inputs[0]).strides.back() == 1;
+  keeps_channels && !grows_for_caller && !is_narrow_plane ? add_images(builder, id, taps, largest)
+                                                          : add_planes(builder, id, taps, largest);
 }
 
 }  // namespace refcnn::fast
