@@ -37,6 +37,21 @@ std::optional<TaskOutputs> ssd_outputs(const Graph& graph) {
   return found;
 }
 
+/// Where scores share a tensor with coordinates in pixels, 8 bits leave nothing of them.
+void require_fine_scores(const Graph& graph, const GraphOutput& output) {
+  constexpr float kCoarsestStep = 0.05F;
+  const Node* node = &graph.nodes[output.node];
+  while (!node->element.quantization && node->inputs.size() == 1 &&
+         (traits_of(node->op).role == Role::kMoves || std::holds_alternative<Cast>(node->op))) {
+    node = &graph.nodes[node->inputs[0]];
+  }
+  if (!node->element.quantization || node->element.quantization->scale <= kCoarsestStep) return;
+  fail(
+      "output '{}' is quantized in steps of {:.3g}, which lose its scores: quantize the model with "
+      "its outputs left in float, without {}",
+      output.name, node->element.quantization->scale, option::kIntegerIo);
+}
+
 }  // namespace
 
 TaskOutputs task_outputs(const Graph& graph, Task task) {
@@ -51,7 +66,10 @@ TaskOutputs task_outputs(const Graph& graph, Task task) {
   std::vector<std::string> shapes;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const Shape& shape = graph.nodes[graph.outputs[i].node].shape;
-    if (task != Task::kSsd && task_reads(task, shape)) return {i, i};
+    if (task != Task::kSsd && task_reads(task, shape)) {
+      if (task != Task::kSegment) require_fine_scores(graph, graph.outputs[i]);
+      return {i, i};
+    }
     shapes.push_back(shape_text(shape));
   }
   if (const auto found = task == Task::kSsd ? ssd_outputs(graph) : std::nullopt) return *found;
@@ -61,6 +79,8 @@ TaskOutputs task_outputs(const Graph& graph, Task task) {
 
 Network with_task(Network network, const TaskSettings& overrides) {
   TaskSettings& task = network.task;
+  // The labels are those of the task's classes, and fit no bare output.
+  if (overrides.kind == Task::kNone && (task.detects() || task.segments())) network.labels.clear();
   if (overrides.kind && overrides.kind != task.kind) task = {overrides.kind};
   if (task.kind == Task::kNone) task = {};
   if (overrides.confidence) task.confidence = overrides.confidence;

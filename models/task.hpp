@@ -18,7 +18,7 @@ struct TaskOutputs {
   size_t scores = 0, boxes = 0;
 };
 
-/// Throws where the graph has no such outputs.
+/// Throws where the graph has no such outputs, or has quantized them past use.
 TaskOutputs task_outputs(const Graph& graph, Task task);
 
 }  // namespace refcnn

@@ -58,7 +58,7 @@ class Canvas {
  public:
   explicit Canvas(const ImageView& picture)
       : image(copy_image(picture)),
-        dot(std::max<int64_t>((image.width + image.height + 150) / 600, 1)) {}
+        dot(std::max<int64_t>((image.width + image.height + 400) / 700, 1)) {}
 
   int64_t caption_height() const { return (kGlyphSide + 2) * dot; }
 

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "loaders/file.hpp"
 #include "loaders/file_writer.hpp"
+#include "models/task.hpp"
 #include "quantizer/quantizer.hpp"
 #include "tasks/calibration_set.hpp"
 
@@ -35,6 +36,8 @@ QuantizeReport quantize(const Model& model, const std::vector<CalibrationData>& 
   if (!calibration.progress) calibration.progress = [](std::string_view, size_t, size_t) {};
   const Network network =
       quantizer::quantize_network(state_of(model).network, calibration, options, report);
+  // Throws where the integers would leave nothing of a detector's scores.
+  if (network.task.detects()) task_outputs(sample_graph(network), *network.task.kind);
   const Written written = save_network(output, network, {}, read);
   report.files = written.files;
   report.notes.insert(report.notes.end(), written.notes.begin(), written.notes.end());

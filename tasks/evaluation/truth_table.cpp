@@ -209,7 +209,8 @@ class TruthTable {
     }
     set.size = hashes.size();
     std::ranges::sort(hashes);
-    if (const size_t repeats = std::ranges::unique(hashes).size(); repeats > 0) {
+    if (const auto repeats = hashes.end() - std::unique(hashes.begin(), hashes.end());
+        repeats > 0) {
       set.notes.push_back(
           fmt::format("{} rows of the table repeat a file, which then counts again", repeats));
     }

@@ -129,10 +129,22 @@ TEST_CASE("a shipped model keeps its task") {
   const Model model(folder / "m.safetensors");
   CHECK((model.task().kind == Task::kYoloV8 && model.task().confidence == 0.5 &&
          model.task().iou == 0.75));
-  CHECK(!Model(folder / "m.safetensors", {.task = {Task::kNone}}).task().kind);
+  const Model bare(folder / "m.safetensors", {.task = {Task::kNone}});
+  CHECK((!bare.task().kind && bare.labels().empty()));
   CHECK_ERROR(
       convert_file(folder / "m.safetensors", folder / "m.npz", {}, {.task = {Task::kYoloV8}}),
       "only tensors");
+}
+
+TEST_CASE("scores that share 8 bits with pixels are refused") {
+  const auto with_step = [](const std::string& step) {
+    return described(R"({"shape": [1, 1, 5, 2], "dtype": "int8", "quantization": {"scale": )" +
+                         step + R"(, "zero_point": 0}})",
+                     R"({"name": "y", "op": "reshape", "shape": [1, 5, 2]})",
+                     {.task = {Task::kYoloV8}});
+  };
+  CHECK(with_step("0.01").task().detects());
+  CHECK_ERROR(with_step("2.5"), "lose its scores");
 }
 
 TEST_CASE("any layer can be an output, and only classes are printed as classes") {
