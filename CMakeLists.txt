@@ -72,20 +72,8 @@ if(NOT MSVC)
   # the bits depend on the number of threads, and a picture's on the instruction set.
   target_compile_options(refcnn_fast PRIVATE -ffp-contract=off)
   target_compile_options(refcnn_image PRIVATE -ffp-contract=off)
-  # These spend their time in calls to the others, and at -O2 they are most of the library.
-  set(cold models c_interface)
-  if(REFCNN_TOOLS)
-    list(APPEND cold emit)
-  else()
-    list(APPEND cold graph passes loaders api tasks)
-    # It holds the PNG decoder.
-    set_source_files_properties(loaders/pictures.cpp PROPERTIES
-                                COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-  endif()
-  foreach(component ${cold})
-    target_compile_options(refcnn_${component} PRIVATE $<$<CONFIG:Release>:-Os>)
-  endforeach()
 endif()
+include(cmake/Size.cmake)
 if(REFCNN_SANITIZE STREQUAL "thread")
   # Races show only over thousands of runs, which unoptimised kernels would take hours for.
   target_compile_options(refcnn_fast PRIVATE -O1)
