@@ -36,9 +36,6 @@ struct Model::State {
 
 Model::State& state_of(const Model& model);
 
-/// The same model for a caller that has threads of its own.
-Model on_one_thread(const Model& model);
-
 /// Whether every axis has a size.
 bool is_sized(const Shape& shape);
 

@@ -33,11 +33,15 @@ Model::Model(const Bytes& content, const ModelOptions& options) {
 
 Model::State& state_of(const Model& model) { return *model.state_; }
 
-Model on_one_thread(const Model& model) {
-  if (model.options().threads == 1) return model;
-  ModelOptions options = model.options();
-  options.threads = 1;
-  return Model(std::make_shared<Model::State>(model.state_->network, std::move(options)));
+int Model::threads() const { return thread_count(options().threads); }
+
+Model Model::on_one_thread() const {
+  if (threads() == 1) return *this;
+  ModelOptions changed = options();
+  changed.threads = 1;
+  const auto state = std::make_shared<State>(state_->network, std::move(changed));
+  state->files = files();
+  return Model(state);
 }
 
 const TaskSettings& Model::task() const { return state_->network.task; }

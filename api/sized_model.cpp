@@ -16,14 +16,6 @@ namespace {
 
 constexpr int kMostThreads = 256;
 
-int thread_count(int asked) {
-  if (asked < 0 || asked > kMostThreads) {
-    fail("{} is {}, but must lie between 0 (one for each core) and {}", option::kThreads, asked,
-         kMostThreads);
-  }
-  return asked > 0 ? asked : std::clamp<int>(std::thread::hardware_concurrency(), 1, kMostThreads);
-}
-
 /// A file may hold its elements at any address, but a kernel needs them aligned.
 Tensor aligned_tensor(const Tensor& tensor) {
   const std::span<const std::byte> bytes = tensor.bytes();
@@ -43,6 +35,14 @@ void require_float32_range(const std::string& name, const Tensor& input) {
 }
 
 }  // namespace
+
+int thread_count(int asked) {
+  if (asked < 0 || asked > kMostThreads) {
+    fail("{} is {}, but must lie between 0 (one for each core) and {}", option::kThreads, asked,
+         kMostThreads);
+  }
+  return asked > 0 ? asked : std::clamp<int>(std::thread::hardware_concurrency(), 1, kMostThreads);
+}
 
 RunBuffers::RunBuffers(const Graph& graph, const std::vector<Tensor>& given) {
   const std::vector<Tensor> stored = stored_inputs(graph, given);

@@ -9,6 +9,9 @@
 
 namespace refcnn {
 
+/// What ModelOptions::threads comes to.
+int thread_count(int asked);
+
 /// Tensors as the arrays of pointers that an Executor takes, with room for the outputs.
 class RunBuffers {
  public:

@@ -1,6 +1,6 @@
-"""Times one other engine on one network, in float32, and prints the result as JSON.
+"""Times one other engine on one network and one thread, and prints the result as JSON.
 
-Each runs in a process of its own, so that its spinning threads cannot slow the next engine.
+Each runs in a process of its own, so that nothing it leaves behind can slow the next engine.
 """
 
 import importlib
@@ -14,67 +14,103 @@ from types import ModuleType
 
 import numpy as np
 
-Run = Callable[[np.ndarray], np.ndarray]
-SECONDS = 0.25
+Run = Callable[[], np.ndarray]
+SECONDS = 0.2
 
 
-def load_onnxruntime(engine: ModuleType, folder: Path, threads: int) -> Run:
+def load_onnxruntime(engine: ModuleType, model: Path, x: np.ndarray) -> Run:
     options = engine.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = engine.InferenceSession(folder / "net.onnx", options)
-    name = session.get_inputs()[0].name
-    return lambda x: session.run(None, {name: x})[0]
+    options.intra_op_num_threads = 1
+    # Without VNNI, its integer sums would otherwise saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = engine.InferenceSession(model, options)
+    feed = {session.get_inputs()[0].name: x}
+    return lambda: session.run(None, feed)[0]
 
 
-def load_openvino(engine: ModuleType, folder: Path, threads: int) -> Run:
+def load_openvino(engine: ModuleType, model: Path, x: np.ndarray) -> Run:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_NUM_THREADS": 1,
     }
-    model = engine.Core().compile_model(folder / "net.onnx", "CPU", settings)
-    request = model.create_infer_request()
-    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+    request = engine.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
 
-def load_ncnn(engine: ModuleType, folder: Path, threads: int) -> Run:
+def load_ncnn(engine: ModuleType, model: Path, x: np.ndarray) -> Run:
     net = engine.Net()
-    net.opt.num_threads = threads
+    net.opt.num_threads = 1
     for option in dir(net.opt):
         if option.startswith(("use_fp16", "use_bf16", "use_vulkan")):
             setattr(net.opt, option, False)
-    net.load_param(str(folder / "net.ncnn.param"))
-    net.load_model(str(folder / "net.ncnn.bin"))
+    net.load_param(str(model.with_suffix(".ncnn.param")))
+    net.load_model(str(model.with_suffix(".ncnn.bin")))
 
-    def run(x: np.ndarray) -> np.ndarray:
+    def run() -> np.ndarray:
         with net.create_extractor() as extractor:
             extractor.input("in0", engine.Mat(x[0]))
-            return np.array(extractor.extract("out0")[1])
+            return np.asarray(extractor.extract("out0")[1])
 
     return run
 
 
-LOADERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "ncnn": load_ncnn}
+def load_mnn(engine: ModuleType, model: Path, x: np.ndarray) -> Run:
+    interpreter = engine.Interpreter(str(model.with_suffix(".mnn")))
+    session = interpreter.createSession({"numThread": 1, "precision": "high"})
+    first, last = interpreter.getSessionInput(session), interpreter.getSessionOutput(session)
+    given, taken = (
+        engine.Tensor(a.shape, engine.Halide_Type_Float, a, engine.Tensor_DimensionType_Caffe)
+        for a in (x, np.zeros(last.getShape(), np.float32))
+    )
+
+    def run() -> np.ndarray:
+        first.copyFrom(given)
+        interpreter.runSession(session)
+        last.copyToHostTensor(taken)
+        return taken.getNumpyData()
+
+    return run
 
 
-def main(name: str, folder: Path, threads: int) -> None:
-    engine, x = importlib.import_module(name), np.load(folder / "input.npy")
+def load_litert(engine: ModuleType, model: Path, x: np.ndarray) -> Run:
+    interpreter = engine.Interpreter(str(model), num_threads=1)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
+    last = interpreter.get_output_details()[0]["index"]
+
+    def run() -> np.ndarray:
+        interpreter.invoke()
+        return interpreter.get_tensor(last)
+
+    return run
+
+
+LOADERS = {
+    "ONNX Runtime": ("onnxruntime", load_onnxruntime),
+    "OpenVINO": ("openvino", load_openvino),
+    "ncnn": ("ncnn", load_ncnn),
+    "MNN": ("_mnncengine", load_mnn),
+    "LiteRT": ("ai_edge_litert.interpreter", load_litert),
+}
+
+
+def main(name: str, model: Path) -> None:
+    module, load = LOADERS[name]
+    engine, x = importlib.import_module(module), np.load(model.with_name("input.npy"))
     start = time.perf_counter()
-    run = LOADERS[name](engine, folder, threads)
-    output = run(x).copy()
+    run = load(engine, model, x)
+    output = run().copy()
     first_answer = time.perf_counter() - start
     times: list[float] = []
-    while sum(times) < SECONDS or len(times) < 5:
-        start = time.perf_counter()
-        run(x)
+    end = time.perf_counter() + SECONDS
+    while (start := time.perf_counter()) < end or len(times) < 5:
+        run()
         times.append(time.perf_counter() - start)
-    result = {
-        "median_ms": statistics.median(times) * 1e3,
-        "first_answer_ms": first_answer * 1e3,
-        "output": output.ravel().tolist(),
-    }
-    print(json.dumps(result))
+    np.save(model.with_name("output.npy"), output)
+    result = {"median_ms": statistics.median(times) * 1e3, "first_answer_ms": first_answer * 1e3}
+    print("\n" + json.dumps(result))  # MNN prints lines of its own.
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]))

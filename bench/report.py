@@ -8,11 +8,14 @@ from typing import Any
 
 # Milliseconds by network and engine; refcnn comes first.
 Times = dict[str, dict[str, float]]
+# A table's row; None leaves a cell empty.
+Figures = list[float | None]
 
 BEGIN, END = "<!-- bench/run writes from here -->", "<!-- to here -->"
-COLOURS = {"refcnn": "#1f6feb", "ONNX Runtime": "#6e7781", "OpenVINO": "#bf8700", "ncnn": "#8250df"}
+# A shorter time is largely that of the peer's Python call.
+COUNTED_FROM_MS = 0.1
+GAINS = ("One sample", "With one core busy", "A batch of 10", "A folder of pictures")
 COSTS = (
-    "Network",
     "Load and first answer (ms)",
     "The same, ONNX Runtime (ms)",
     "Weights (MB)",
@@ -39,53 +42,83 @@ def table(header: tuple[str, ...], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
-def times_table(times: Times) -> str:
-    own, *peers = next(iter(times.values()))
-    rows = [
-        [name, f"{ms[own]:.3g}", *(f"{ms[p]:.3g} ({ms[p] / ms[own]:.2f}x)" for p in peers)]
-        for name, ms in times.items()
-    ]
-    means = (geometric_mean(ms[peer] / ms[own] for ms in times.values()) for peer in peers)
-    rows.append(["Geometric mean", "", *(f"**{mean:.2f}x**" for mean in means)])
-    return table(("Network (ms)", own, *peers), rows)
-
-
-def chart(times: Times) -> str:
-    """Bars of each engine's speed, with ONNX Runtime's as 1."""
-    speeds = {
-        name: {engine: ms["ONNX Runtime"] / time for engine, time in ms.items()}
-        for name, ms in times.items()
+def leads(times: Times) -> dict[str, float]:
+    """The fastest peer's time over refcnn's, for each network that counts."""
+    fastest = {name: min([*ms.values()][1:], default=0) for name, ms in times.items()}
+    return {
+        name: ms / times[name]["refcnn"] for name, ms in fastest.items() if ms >= COUNTED_FROM_MS
     }
-    left, top, bar, group = 150, 56, 11, 56
-    unit = 500 / max(speed for row in speeds.values() for speed in row.values())
-    height = top + group * len(speeds)
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 {height}" width="700" '
-        'font-family="sans-serif" font-size="13">',
-        f'<rect width="700" height="{height}" fill="white"/>',
-        f'<text x="{left}" y="18" font-weight="bold">Speed relative to ONNX Runtime '
-        "(float32, batch 1, one thread)</text>",
+
+
+def cell(figure: float | None, form: str) -> str:
+    return "" if figure is None else format(figure, form)
+
+
+def times_table(times: Times) -> str:
+    engines = [*dict.fromkeys(engine for ms in times.values() for engine in ms)]
+    lead = leads(times)
+    rows = [
+        [name, *(cell(ms.get(engine), ".3g") for engine in engines), cell(lead.get(name), ".2f")]
+        for name, ms in times.items()
     ]
-    for i, (engine, colour) in enumerate(COLOURS.items()):
-        parts.append(f'<rect x="{left + 125 * i}" y="30" width="12" height="12" fill="{colour}"/>')
-        parts.append(f'<text x="{left + 125 * i + 17}" y="41">{engine}</text>')
-    for i, (name, row) in enumerate(speeds.items()):
-        y = top + group * i
-        parts.append(f'<text x="{left - 8}" y="{y + 26}" text-anchor="end">{name}</text>')
-        for engine, speed in row.items():
-            size = f'width="{speed * unit:.0f}" height="{bar - 1}"'
-            parts.append(f'<rect x="{left}" y="{y}" {size} fill="{COLOURS[engine]}"/>')
-            end = left + speed * unit + 4
-            parts.append(f'<text x="{end:.0f}" y="{y + 9}" font-size="10">{speed:.2f}</text>')
-            y += bar
+    if lead:
+        mean = geometric_mean(lead.values())
+        rows.append(["Geometric mean", *[""] * len(engines), f"**{mean:.2f}**"])
+    return table(("Network (ms)", *engines, "Fastest peer over refcnn"), rows)
+
+
+def figures_table(header: tuple[str, ...], rows: dict[str, Figures], form: str) -> str:
+    cells = [[name, *(cell(figure, form) for figure in row)] for name, row in rows.items()]
+    return table(("Network", *header), cells)
+
+
+def with_means(rows: dict[str, Figures]) -> dict[str, Figures]:
+    columns = [[*filter(None, column)] for column in zip(*rows.values(), strict=True)]
+    return rows | {"Geometric mean": [geometric_mean(c) if c else None for c in columns]}
+
+
+def figures(
+    machine: str, groups: dict[str, Times], gains: dict[str, Figures], costs: dict[str, Figures]
+) -> str:
+    sections = {title: times_table(times) for title, times in groups.items()}
+    sections["Two threads' speed over one's"] = figures_table(GAINS, with_means(gains), ".2f")
+    sections["Loading, memory and growth"] = figures_table(COSTS, costs, ".1f")
+    return "\n\n".join([machine, *(f"### {title}\n\n{text}" for title, text in sections.items())])
+
+
+def chart(groups: dict[str, Times]) -> str:
+    """A column of bars for each group, with a line at the fastest peer's speed."""
+    columns = {title: leads(times) for title, times in groups.items()}
+    top, row, names, bars = 52, 16, 125, 165
+    unit = (bars - 35) / max(lead for column in columns.values() for lead in column.values())
+    width = (names + bars) * len(columns)
+    height = top + row * max(map(len, columns.values())) + 8
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+        'font-family="sans-serif" font-size="11">',
+        f'<rect width="{width}" height="{height}" fill="white"/>',
+        '<text x="8" y="18" font-size="13" font-weight="bold">Speed relative to the fastest other '
+        "engine for each network (batch 1, one thread)</text>",
+    ]
+    for i, (title, column) in enumerate(columns.items()):
+        left = (names + bars) * i + names
+        parts.append(
+            f'<text x="{left}" y="42" text-anchor="middle" font-weight="bold">{title}</text>'
+        )
+        for j, (name, lead) in enumerate(column.items()):
+            y, length = top + row * j, round(lead * unit)
+            parts += [
+                f'<text x="{left - 6}" y="{y + 10}" text-anchor="end">{name}</text>',
+                f'<rect x="{left}" y="{y}" width="{length}" height="{row - 4}" fill="#1f6feb"/>',
+                f'<text x="{left + max(length, round(unit)) + 4}" y="{y + 10}">{lead:.2f}</text>',
+            ]
+        line = f"M{left + unit:.0f} {top - 3}v{row * len(column) + 2}"
+        parts.append(f'<path d="{line}" stroke="black"/>')
     return "\n".join([*parts, "</svg>\n"])
 
 
-def write(docs: Path, tables: dict[str, Times], costs: list[list[str]], machine: str) -> str:
-    sections = [machine, *(f"### {title}\n\n{times_table(t)}" for title, t in tables.items())]
-    figures = "\n\n".join([*sections, f"### Loading, memory and growth\n\n{table(COSTS, costs)}"])
+def write(docs: Path, text: str, groups: dict[str, Times]) -> None:
     page = (docs / "speed.md").read_text()
     before, after = page.split(BEGIN)[0], page.split(END)[1]
-    (docs / "speed.md").write_text(f"{before}{BEGIN}\n\n{figures}\n\n{END}{after}")
-    (docs / "speed.svg").write_text(chart(next(iter(tables.values()))))
-    return figures
+    (docs / "speed.md").write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{after}")
+    (docs / "speed.svg").write_text(chart(groups))

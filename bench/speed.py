@@ -1,149 +1,184 @@
-"""Times refcnn beside ONNX Runtime, OpenVINO and ncnn, and writes the figures into docs/."""
+"""Times refcnn beside five other engines, and writes the figures into docs/."""
 
 import argparse
-import json
-import os
 import subprocess
 import sys
+import time
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from importlib.metadata import version
-from itertools import product
 from pathlib import Path
-from typing import Any
 
+import engines
 import networks
 import numpy as np
 import report
+from engines import REFCNN, ROOT, Turn, own_turn, runs_in_turn
+from PIL import Image
 
-ROOT = Path(__file__).resolve().parents[1]
-REFCNN = ROOT / "build" / "bin" / "refcnn"
 FILES = ROOT / "build" / "bench"
-PEERS = {"ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "ncnn": "ncnn"}
-TOLERANCE = 1e-4
-RUNS_BY_SIZE = {"1x3x224x224": 30, "10x3x224x224": 3, "1x3x708x708": 3}
+PACKAGES = {
+    "ONNX Runtime": "onnxruntime",
+    "OpenVINO": "openvino",
+    "ncnn": "ncnn",
+    "MNN": "MNN",
+    "LiteRT": "ai-edge-litert",
+}
+FLOAT_PEERS = ("ONNX Runtime", "OpenVINO", "ncnn", "MNN")
+CLASSIC, OTHERS, QUANTIZED = "Float32 classifiers at 224x224", "Float32, other kinds", "Exact int8"
+# A shorter run gains too little from a second thread to be worth the table's room.
+THREADED_FROM_MS = 3
+BATCH, MORE_PIXELS = "10x3x224x224", "1x3x708x708"
+FOLDER_MS = 1000
 
-# What each turn measured, by engine or by input size.
-Results = dict[str, list[dict[str, Any]]]
 
-
-@dataclass(frozen=True)
-class Setting:
-    title: str
-    threads: int
-    peers: tuple[str, ...]
-    avx2: bool = False
+@dataclass
+class Race:
+    group: str
+    model: Path
+    peers: list[str]
+    # By engine, or by one of refcnn's other settings.
+    turns: dict[str, list[Turn]] = field(default_factory=lambda: defaultdict(list))
 
     @property
-    def flags(self) -> tuple[object, ...]:
-        return ("--threads", self.threads, *(("--isa", "avx2") if self.avx2 else ()))
+    def name(self) -> str:
+        return self.model.parent.name
+
+    def best(self, key: str, figure: str = "median_ms") -> float:
+        return min(turn[figure] for turn in self.turns[key])
+
+    def ratio(self, slower: str, faster: str) -> float | None:
+        return self.best(slower) / self.best(faster) if self.turns[slower] else None
 
 
-SETTINGS = (
-    Setting("One thread", 1, tuple(PEERS)),
-    Setting("Two threads", 2, tuple(PEERS)),
-    Setting("One thread, held to AVX2", 1, ("OpenVINO",), avx2=True),
-)
+def races() -> Iterator[Race]:
+    for group, names in ((CLASSIC, networks.CLASSIC), (OTHERS, networks.OTHERS)):
+        for name in names:
+            networks.export(name, FILES / name)
+            yield Race(group, FILES / name / "net.onnx", [*FLOAT_PEERS])
+    # Without VNNI, OpenVINO lets pairs of products saturate.
+    exact = ["OpenVINO"] if "vnni" in Path("/proc/cpuinfo").read_text() else []
+    for name in networks.QUANTIZED:
+        networks.export_quantized(name, FILES / f"{name}.qdq")
+        yield Race(QUANTIZED, FILES / f"{name}.qdq" / "net.onnx", ["ONNX Runtime", *exact])
+    for model in sorted(FILES.glob("*.tflite/net.tflite")):
+        yield Race(QUANTIZED, model, ["LiteRT", *exact])
 
 
-def output_of(*command: object, **environment: str) -> str:
-    words = [str(word) for word in command]
-    env = os.environ | environment
-    return subprocess.run(words, check=True, capture_output=True, text=True, env=env).stdout
+def time_engines(race: Race) -> None:
+    for peer in race.peers.copy():
+        if turn := engines.peer_turn(peer, race.model):
+            race.turns[peer].append(turn)
+        else:
+            race.peers.remove(peer)
+    race.turns["refcnn"].append(own_turn(race.model, runs=runs_in_turn(race.model)))
 
 
-def bench(model: Path, *flags: object) -> dict[str, Any]:
-    result = json.loads(output_of(REFCNN, "bench", model, "--json", *flags))
-    return result | {"first_answer_ms": result["load_ms"] + result["first_ms"]}
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as program:
+        try:
+            yield
+        finally:
+            program.kill()
 
 
-def require_correct(engine: str, folder: Path, output: np.ndarray) -> None:
-    expected = np.load(folder / "expected.npy").ravel()
-    error = np.abs(output.ravel() - expected).max() / np.abs(expected).max()
-    if not error <= TOLERANCE:
-        sys.exit(f"{engine} is off by {error:.1e} on {folder.name}")
+def time_threads(race: Race) -> None:
+    runs = runs_in_turn(race.model)
+    race.turns["two"].append(own_turn(race.model, "--threads", 2, runs=runs))
+    with busy_core():
+        for threads in (1, 2):
+            turn = own_turn(race.model, "--threads", threads, runs=runs)
+            race.turns[f"busy {threads}"].append(turn)
 
 
-def time_peer(peer: str, folder: Path, setting: Setting) -> dict[str, Any]:
-    limit = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if setting.avx2 else {}
-    script = Path(__file__).with_name("peer.py")
-    printed = output_of(sys.executable, script, PEERS[peer], folder, setting.threads, **limit)
-    result = json.loads(printed)
-    require_correct(peer, folder, np.array(result["output"]))
-    return result
+def folder_of(count: int) -> Path:
+    folder = FILES / "pictures" / str(count)
+    folder.mkdir(parents=True, exist_ok=True)
+    picture = Image.effect_mandelbrot((500, 375), (-2, -1, 1, 1), 100).convert("RGB")
+    for i in range(len([*folder.iterdir()]), count):
+        picture.save(folder / f"{i}.jpg")
+    return folder
 
 
-def require_own_correct(folder: Path, setting: Setting) -> None:
-    output = folder / "output.npy"
-    output_of(
-        REFCNN, "run", folder / "net.onnx", folder / "input.npy", "-o", output, *setting.flags
-    )
-    require_correct("refcnn", folder, np.load(output))
+def time_folder(race: Race, threads: int) -> None:
+    """Loading takes one thread, so the time of a folder of two pictures is kept to be deducted."""
+    for key, count in (("loading", 2), ("folder", 2 + int(FOLDER_MS / race.best("refcnn")))):
+        command = (REFCNN, "run", race.model.with_name("net.pth"), folder_of(count), "--csv")
+        start = time.perf_counter()
+        engines.output_of(*command, "--threads", threads)
+        picture_ms = (time.perf_counter() - start) * 1e3
+        race.turns[f"{key} {threads}"].append({"median_ms": picture_ms, "count": count})
 
 
-def race(folder: Path, setting: Setting, results: Results) -> None:
-    """Adds one turn of each engine."""
-    for peer in setting.peers:
-        results[peer].append(time_peer(peer, folder, setting))
-    runs = max(5, int(250 / results[setting.peers[0]][-1]["median_ms"]))
-    results["refcnn"].append(bench(folder / "net.onnx", "--runs", runs, *setting.flags))
+def time_sizes(race: Race) -> None:
+    checkpoint = race.model.with_name("net.pth")
+    race.turns["pixels"].append(own_turn(checkpoint, "--input-shape", MORE_PIXELS, runs=2))
+    for threads in (1, 2):
+        turn = own_turn(checkpoint, "--input-shape", BATCH, "--threads", threads, runs=2)
+        race.turns[f"batch {threads}"].append(turn)
+        time_folder(race, threads)
 
 
-def time_sizes(folder: Path, results: Results) -> None:
-    """Adds one turn at each input size."""
-    if folder.name in networks.TORCHVISION:
-        for shape, runs in RUNS_BY_SIZE.items():
-            results[shape].append(bench(folder / "net.pth", "--input-shape", shape, "--runs", runs))
+def folder_gain(race: Race) -> float | None:
+    def picture_ms(threads: int) -> float:
+        loading = race.best(f"loading {threads}")
+        turns = race.turns[f"folder {threads}"]
+        return min((turn["median_ms"] - loading) / (turn["count"] - 2) for turn in turns)
+
+    return picture_ms(1) / picture_ms(2) if race.turns["folder 1"] else None
 
 
-def best(results: list[dict[str, Any]], field: str) -> float:
-    return min(result[field] for result in results)
+def gains(race: Race) -> report.Figures:
+    pairs = (("refcnn", "two"), ("busy 1", "busy 2"), ("batch 1", "batch 2"))
+    return [*(race.ratio(*pair) for pair in pairs), folder_gain(race)]
 
 
-def growth(sizes: Results) -> list[str]:
-    """The time for ten times the samples, and for ten times the pixels, over the time for one."""
-    if not sizes:
-        return ["", ""]
-    one, *larger = (best(result, "median_ms") for result in sizes.values())
-    return [f"{time / one:.1f}" for time in larger]
-
-
-def costs_row(folder: Path, results: Results, sizes: Results) -> list[str]:
-    weights = (folder / "net.onnx").stat().st_size / 1e6
-    first_answers = (best(results[name], "first_answer_ms") for name in ("refcnn", "ONNX Runtime"))
-    peak = max(result.get("peak_memory_mb", np.nan) for result in results["refcnn"])
-    figures = [f"{figure:.1f}" for figure in (*first_answers, weights, peak)]
-    return [folder.name, *figures, *growth(sizes)]
+def costs(race: Race) -> report.Figures:
+    return [
+        *(race.best(engine, "first_answer_ms") for engine in ("refcnn", "ONNX Runtime")),
+        race.model.stat().st_size / 1e6,
+        max(turn.get("peak_memory_mb", np.nan) for turn in race.turns["refcnn"]),
+        race.ratio("batch 1", "refcnn"),
+        race.ratio("pixels", "refcnn"),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=8)
-    rounds = parser.parse_args().rounds
-    folders = [FILES / name for name in networks.NAMES]
-    for folder in folders:
-        networks.export(folder.name, folder)
-
-    races: dict[tuple[Path, Setting], Results] = {}
-    for setting, folder in product(SETTINGS, folders):
-        require_own_correct(folder, setting)
-        races[folder, setting] = {engine: [] for engine in ("refcnn", *setting.peers)}
-    sizes: dict[Path, Results] = {folder: defaultdict(list) for folder in folders}
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", help="a glob of networks; the figures are then only printed")
+    args = parser.parse_args()
+    chosen = [race for race in races() if fnmatch(race.name, args.only or "*")]
+    for race in chosen:
+        engines.require_own_correct(race.model)
     # A round covers everything, so that a busy minute on the host cannot spoil all of one figure.
-    for _ in range(rounds):
-        for (folder, setting), results in races.items():
-            race(folder, setting, results)
-        for folder, results in sizes.items():
-            time_sizes(folder, results)
+    for number in range(args.rounds):
+        print(f"Round {number + 1} of {args.rounds}", file=sys.stderr)
+        for race in chosen:
+            time_engines(race)
+            if race.turns["two"] or race.best("refcnn") > THREADED_FROM_MS:
+                time_threads(race)
+            if race.group == CLASSIC:
+                time_sizes(race)
 
-    tables: dict[str, report.Times] = defaultdict(dict)
-    for (folder, setting), results in races.items():
-        times = {engine: best(turns, "median_ms") for engine, turns in results.items()}
-        tables[setting.title][folder.name] = times
-    costs = [costs_row(folder, races[folder, SETTINGS[0]], sizes[folder]) for folder in folders]
-    machine = bench(folders[0] / "net.onnx", "--profile")
-    versions = {peer: version(package) for peer, package in PEERS.items()}
-    print(report.write(ROOT / "docs", tables, costs, report.conditions(machine, versions, rounds)))
+    groups: dict[str, report.Times] = defaultdict(dict)
+    for race in chosen:
+        groups[race.group][race.name] = {e: race.best(e) for e in ("refcnn", *race.peers)}
+    versions = {peer: version(package) for peer, package in PACKAGES.items()}
+    machine = own_turn(chosen[0].model, "--profile", runs=1)
+    figures = report.figures(
+        report.conditions(machine, versions, args.rounds),
+        groups,
+        {race.name: gains(race) for race in chosen if race.turns["two"]},
+        {race.name: costs(race) for race in chosen if race.group == CLASSIC},
+    )
+    print(figures)
+    if not args.only:
+        report.write(ROOT / "docs", figures, groups)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "console.hpp"
+#include "core/side_by_side.hpp"
 #include "core/text.hpp"
 #include "loaders/pictures.hpp"
 #include "loaders/save.hpp"
@@ -19,6 +20,16 @@ struct RunFlags : ModelFlags {
   bool json = false, csv = false;
 };
 
+/// What a thread made of the files of one run.
+struct Attempt {
+  std::vector<InputData> data;
+  std::vector<std::string> notes;
+  std::vector<Tensor> outputs;
+  std::exception_ptr failure;
+  /// Whether the failure may be the input's fault, and not the model's.
+  bool blames_input = true;
+};
+
 /// Runs a model on each of the command's inputs, and gathers what is to be printed and written.
 class Runs {
  public:
@@ -26,20 +37,30 @@ class Runs {
       : flags_(flags), model_(flags.open(flags.model)), extension_(extension_of(flags.output)) {
     find_jobs();
     check_outputs();
+    // A thread gains more from files of its own than from a share of each layer.
+    if (std::ssize(jobs_) >= model_.threads()) {
+      threads_ = model_.threads();
+      model_ = model_.on_one_thread();
+    }
   }
 
   ExitStatus run() {
     Progress progress(jobs_.size());
     const bool prints_text = flags_.output.empty() && !flags_.json && !flags_.csv;
-    for (const Paths& files : jobs_) {
-      const Result& result = results_.emplace_back(attempt(files, progress));
+    std::vector<Attempt> attempts(jobs_.size());
+    const auto take = [&](size_t i) {
+      const Result& result = results_.emplace_back(
+          concluded(path_text(jobs_[i][0]), std::exchange(attempts[i], {}), progress));
       if (prints_text && result.error.empty()) {
         progress.clear();
         print(result_text(result));
-        if (output_failed()) break;
+        if (output_failed()) return false;
       }
       progress.advance();
-    }
+      return true;
+    };
+    side_by_side(
+        jobs_.size(), threads_, [&](size_t i) { attempts[i] = attempt(jobs_[i]); }, take);
     progress.clear();
 
     if (flags_.json) print(results_json(results_));
@@ -103,21 +124,31 @@ class Runs {
     return {input, {}, with_flags(error.cause())};
   }
 
-  /// A fault of one input among several is recorded. A fault of the model ends the command.
-  Result attempt(const Paths& files, Progress& progress) {
-    const std::string name = path_text(files[0]);
-    bool blames_input = true;
+  /// Runs on any thread. A trace is of one input only.
+  Attempt attempt(const Paths& files) {
+    Attempt made;
     try {
-      const std::vector<InputData> data = read_data(files, progress);
-      const std::vector<Tensor> inputs = fitted(name, data);
-      blames_input =
+      made.data = load_inputs(model_, files, &made.notes);
+      const std::vector<Tensor> inputs = fitted(path_text(files[0]), made.data);
+      made.blames_input =
           !std::ranges::equal(inputs, model_.inputs(), {}, &Tensor::shape, &TensorInfo::shape);
-      const std::vector<Tensor> outputs =
-          flags_.trace.empty() ? model_.run(inputs) : model_.trace(inputs, layers_);
-      blames_input = false;
-      return model_.task().kind ? places_in(name, data[0], outputs) : result_of(name, outputs);
+      made.outputs = flags_.trace.empty() ? model_.run(inputs) : model_.trace(inputs, layers_);
+      made.blames_input = false;
+    } catch (...) {
+      made.failure = std::current_exception();
+    }
+    return made;
+  }
+
+  /// A fault of one input among several is recorded. A fault of the model ends the command.
+  Result concluded(const std::string& name, const Attempt& made, Progress& progress) {
+    show_notes(made, progress);
+    try {
+      if (made.failure) std::rethrow_exception(made.failure);
+      return model_.task().kind ? places_in(name, made.data[0], made.outputs)
+                                : result_of(name, made.outputs);
     } catch (const Error& error) {
-      if (!blames_input || (jobs_.size() == 1 && results_.empty())) throw;
+      if (!made.blames_input || (jobs_.size() == 1 && results_.empty())) throw;
       progress.clear();
       return failed(name, error);
     } catch (const std::bad_alloc&) {
@@ -126,21 +157,18 @@ class Runs {
     }
   }
 
-  std::vector<InputData> read_data(const Paths& files, Progress& progress) {
-    const size_t shown = input_notes_.size();
-    std::vector<InputData> data = load_inputs(model_, files, &input_notes_);
-    for (size_t i = shown; i < input_notes_.size(); ++i) {
-      progress.clear();
-      note(input_notes_[i]);
-    }
+  void show_notes(const Attempt& made, Progress& progress) {
+    std::vector<std::string> notes = made.notes;
     const auto is_image = [](const InputData& input) {
       return std::holds_alternative<Image>(input);
     };
-    if (std::ranges::any_of(data, is_image) && !std::exchange(met_picture_, true)) {
+    if (std::ranges::any_of(made.data, is_image))
+      notes.insert(notes.end(), model_.picture_notes().begin(), model_.picture_notes().end());
+    for (const std::string& text : notes) {
+      if (!shown_notes_.insert(text).second) continue;
       progress.clear();
-      for (const std::string& text : model_.picture_notes()) note(text);
+      note(text);
     }
-    return data;
   }
 
   std::vector<Tensor> fitted(const std::string& name, const std::vector<InputData>& data) const {
@@ -223,7 +251,9 @@ class Runs {
   }
 
   const RunFlags& flags_;
-  const Model model_;
+  Model model_;
+  /// How many files run at once.
+  size_t threads_ = 1;
   const std::string extension_;
   /// The files of each run.
   std::vector<Paths> jobs_;
@@ -232,8 +262,7 @@ class Runs {
   std::optional<Image> drawing_;
   /// The outputs that a table cannot hold.
   std::set<std::string> left_out_;
-  std::vector<std::string> input_notes_;
-  bool met_picture_ = false;
+  std::set<std::string> shown_notes_;
 };
 
 ExitStatus run(const RunFlags& flags) {

@@ -29,6 +29,30 @@ bool extend(View& view, const View& next) {
   return true;
 }
 
+/// Where neighbours in the list are all the channels of one value, that value takes their place.
+std::vector<NodeId> with_splits_undone(const Graph& graph, const std::vector<NodeId>& parts) {
+  std::vector<NodeId> result;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    result.push_back(parts[i]);
+    int64_t covered = 0;
+    for (size_t j = i; j < parts.size(); ++j) {
+      const Node& part = graph.nodes[parts[j]];
+      const auto* slice = std::get_if<Slice>(&part.op);
+      if (slice == nullptr || slice->dim != 1 || slice->step != 1 ||
+          part.inputs != graph.nodes[parts[i]].inputs)
+        break;
+      const int64_t channels = graph.nodes[part.inputs[0]].shape[1];
+      if (slice_range(*slice, channels).first != covered) break;
+      covered += part.shape[1];
+      if (covered < channels) continue;
+      result.back() = part.inputs[0];
+      i = j;
+      break;
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 ProgramBuilder::ProgramBuilder(const Graph& graph, const Kernels& kernels, PackedWeights* shared)
@@ -52,10 +76,11 @@ void ProgramBuilder::place_concatenations() {
     const auto fits = [&](NodeId input) {
       return !places_.contains(input) && node(input).shape[1] % kernels().lanes == 0;
     };
-    if (!std::all_of(joined.inputs.begin(), joined.inputs.end(), fits)) continue;
+    const std::vector<NodeId> parts = with_splits_undone(graph_, joined.inputs);
+    if (!std::ranges::all_of(parts, fits)) continue;
     const View whole = allocate_pixels_for(id);
     int64_t first = 0;
-    for (const NodeId input : joined.inputs) {
+    for (const NodeId input : parts) {
       places_.emplace(input, whole.sliced(1, first, node(input).shape[1]));
       first += node(input).shape[1];
     }

@@ -35,6 +35,10 @@ std::optional<Task::Gate> gate_of(const Graph& graph, const FusedLayer& layer) {
 std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& layers,
                            const std::map<NodeId, ConvAlgorithm>& algorithms) {
   const std::vector<int> readers = graph.reader_counts();
+  std::vector<bool> feeds_tiles(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    if (takes_tiles(node) && readers[node.inputs[0]] == 1) feeds_tiles[node.inputs[0]] = true;
+  }
   std::vector<std::optional<Task>> ending_at(graph.nodes.size());
   for (const FusedLayer& layer : layers) {
     const Node& node = graph.nodes[layer.head];
@@ -55,9 +59,13 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
     const bool after_direct_conv = algorithm != algorithms.end() &&
                                    algorithm->second == ConvAlgorithm::kDirect && !before->chain &&
                                    !before->gate && !before->layer->residual;
+    // Between two windows, one side of a 1x1 convolution must be stored. It should be the narrower.
+    const bool starts_next_chain = is_pointwise(node) && feeds_tiles[layer.last] &&
+                                   !layer.residual &&
+                                   node.shape[1] >= graph.nodes[node.inputs[0]].shape[1];
     if (takes_tiles(node) && !layer.residual && after_direct_conv) {
       task.chain = Chain{before->layer, &layer, nullptr};
-    } else if (!is_pointwise(node)) {
+    } else if (!is_pointwise(node) || (before->chain && starts_next_chain)) {
       continue;
     } else if (before->chain && before->chain->projection == nullptr &&
                has_bands(graph.nodes[before->layer->head])) {

@@ -160,6 +160,10 @@ class REFCNN_API Model {
   /// The files that it was read from.
   const std::vector<std::filesystem::path>& files() const;
   const ModelOptions& options() const;
+  /// How many threads one run takes.
+  int threads() const;
+  /// The same model with one thread for each run, for a caller that has threads of its own.
+  Model on_one_thread() const;
 
   /// What a picture becomes for the model's input of that index, prepared as training prepared it.
   /// Real numbers are float64; other inputs get their own type.
@@ -189,7 +193,6 @@ class REFCNN_API Model {
  private:
   explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
   friend State& state_of(const Model& model);
-  friend Model on_one_thread(const Model& model);
   std::shared_ptr<State> state_;
 };
 

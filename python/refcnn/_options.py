@@ -18,7 +18,7 @@ def _text(name: str, value: Any) -> str:
         return str(np.dtype(value))
     if isinstance(value, Mapping):
         return _native.layout_text([(key, [*shape]) for key, shape in value.items()])
-    if name in ("bgr", "letterbox", "no_exif", "self_test", "integer_io", "segment"):
+    if name in ("bgr", "letterbox", "no_exif", "self_test", "integer_io", "segment", "fold"):
         return "true" if value else "false"
     numbers = np.ravel(value).tolist()
     return ",".join(map(repr, numbers))

@@ -41,7 +41,7 @@ std::vector<double> with_class_0(const std::vector<double>& scores, ScoreKind ki
 }  // namespace
 
 Classifier::Classifier(const Model& model, const std::vector<CalibrationData>& tensors)
-    : model_(on_one_thread(model)) {
+    : model_(model.on_one_thread()) {
   const Network& network = state_of(model_).network;
   const std::shared_ptr<SizedModel> sized = state_of(model_).any_size();
   const Graph& graph = sized->graph();

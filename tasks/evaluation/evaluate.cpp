@@ -1,12 +1,12 @@
 #include "refcnn/evaluate.hpp"
 
 #include <atomic>
-#include <future>
 #include <map>
 
 #include "api/loaded_model.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "core/side_by_side.hpp"
 #include "loaders/file.hpp"
 #include "tasks/evaluation/classifier.hpp"
 #include "tasks/evaluation/thumbnail.hpp"
@@ -70,7 +70,7 @@ class Evaluator {
  public:
   Evaluator(const Model& model, const LabelledData& data, const EvaluateOptions& options)
       : options_(options),
-        threads_(state_of(model).any_size()->threads()),
+        threads_(model.threads()),
         tensors_(tensors_in(data)),
         classifier_(model, tensors_),
         set_(labelled_set(data)) {
@@ -155,38 +155,18 @@ class Evaluator {
   }
 
   void score_waiting() {
-    std::atomic<size_t> next = 0;
-    const auto score_next = [&] {
-      const size_t i = next++;
-      if (i >= waiting_.size()) return false;
-      score(waiting_[i]);
+    const auto take = [&](size_t i) {
+      count(waiting_[i]);
       ++done_;
+      if (options_.progress) options_.progress(done_, std::max<size_t>(set_.size, done_));
       return true;
     };
-    std::vector<std::future<void>> helpers;
-    try {
-      while (helpers.size() + 1 < std::min(threads_, waiting_.size())) {
-        helpers.push_back(std::async(std::launch::async, [&] {
-          while (score_next()) {
-          }
-        }));
-      }
-      while (score_next()) report_progress();
-    } catch (...) {
-      next = waiting_.size();
-      throw;
-    }
-    for (std::future<void>& helper : helpers) helper.get();
-    report_progress();
-    for (const Outcome& outcome : waiting_) count(outcome);
+    side_by_side(
+        waiting_.size(), threads_, [&](size_t i) { score(waiting_[i]); }, take);
     // Where the model takes none of the first samples, it would take none of the rest.
     const auto misfit = std::ranges::find_if(waiting_, &Outcome::was_read);
     if (result_.samples == 0 && misfit != waiting_.end()) throw Error(*misfit->failure);
     waiting_.clear();
-  }
-
-  void report_progress() const {
-    if (options_.progress) options_.progress(done_, std::max<size_t>(set_.size, done_));
   }
 
   void add_note(const std::string& note) {
@@ -251,7 +231,7 @@ class Evaluator {
   const LabelledSet set_;
 
   std::vector<Outcome> waiting_;
-  std::atomic<size_t> done_ = 0;
+  size_t done_ = 0;
   std::atomic<bool> met_picture_ = false;
 
   Hits hits_, other_hits_;

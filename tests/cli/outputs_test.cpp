@@ -109,7 +109,7 @@ TEST_CASE("paths may be in any script") {
   const std::string model = " '" + name + ".json' ", picture = " '" + name + ".png' ";
   REQUIRE(shell.refcnn("convert model.pth --graph model.json" + model).status == 0);
   const Finished done = shell.refcnn("run" + model + "'" + folder + "' --csv --top 1");
-  CHECK(contains(done.out, "τσάντα-حقيبة.png,"));
+  CHECK(contains(done.out, "τσάντα-حقيبة.png\","));
   CHECK(contains(done.out, "Bag"));
   const std::string trace = " '" + name + ".npz' ";
   REQUIRE(shell.refcnn("run" + model + picture + "--trace" + trace).status == 0);

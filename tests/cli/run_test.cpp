@@ -23,6 +23,10 @@ TEST_CASE("a folder is classified, and a broken picture is reported without losi
     labels += ",";
   }
   CHECK(labels == "Ankle boot,Bag,error,Sneaker,Trouser,");
+  const Finished shared = shell.refcnn("run" + kModel + "pictures --json --top 1 --threads 3");
+  CHECK(shared.status == 2);
+  CHECK(shared.out == done.out);
+  CHECK(shared.err == done.err);
 }
 
 TEST_CASE("labels as Windows saves them stay text in CSV and in the terminal") {
