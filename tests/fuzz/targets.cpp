@@ -9,6 +9,7 @@
 #include "loaders/safetensors.hpp"
 #include "loaders/text/log.hpp"
 #include "loaders/text/text.hpp"
+#include "loaders/tiff.hpp"
 #include "loaders/torch7.hpp"
 #include "models/keras/import.hpp"
 #include "models/network.hpp"
@@ -61,6 +62,11 @@ void serial_log(const Bytes& content) {
     read_all(run);
 }
 
+void tiff_picture(const Bytes& content) {
+  if (!is_tiff(as_text(content.view))) return;
+  load_image(content, {.limits = kLimits, .alpha = content.view.size() % 2 == 0});
+}
+
 void any_model(const Bytes& content) {
   ModelOptions options;
   options.load.limits = kLimits;
@@ -90,7 +96,8 @@ constexpr Target kTargets[] = {
     {"log", serial_log},
     {"tensor-map", read_with<read_tensor_map>},
     {"exif", [](const Bytes& content) { exif_orientation(content); }},
-    {"bmp", [](const Bytes& content) { decode_bmp(content, kLimits); }},
+    {"bmp", [](const Bytes& content) { decode_bmp(content, {.limits = kLimits}); }},
+    {"tiff", tiff_picture},
     {"onnx", any_model},
     {"pt2", [](const Bytes& content) { any_model(without_crcs(content)); }},
     {"description", any_model},
