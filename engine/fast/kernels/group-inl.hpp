@@ -13,6 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace refcnn::fast::HWY_NAMESPACE {
 
+/// Always make one from values: on NEON, g++ cannot compile the default constructor.
 struct Group {
   static constexpr int kVectors = 4;
   Vec a, b, c, d;
@@ -89,14 +90,17 @@ struct Exponential {
   Group shifted;
   Group fraction;
 
-  HWY_INLINE explicit Exponential(const Group& x) : shifted(mul_add(x, 1.44269504F, kShifter)) {
-    const Group n = minus(shifted, kShifter);
+  HWY_INLINE explicit Exponential(const Group& x)
+      : shifted(mul_add(x, 1.44269504F, kShifter)),
+        fraction(fraction_of(x, minus(shifted, kShifter))) {}
+
+  static HWY_INLINE Group fraction_of(const Group& x, const Group& n) {
     // ln 2 in two parts, the first so short that its product with n is exact.
     const Group r = mul_add(n, 2.12194440e-4F, mul_add(n, -0.693359375F, x));
     // A fit of (e^r - 1 - r) / r^2 at the Chebyshev points of |r| <= ln 2 / 2.
-    fraction =
-        mul_add(times(r, r),
-                polynomial(r, 0.00139263749F, 0.00836317307F, 0.0416665517F, 0.16666577F, 0.5F), r);
+    return mul_add(times(r, r),
+                   polynomial(r, 0.00139263749F, 0.00836317307F, 0.0416665517F, 0.16666577F, 0.5F),
+                   r);
   }
 };
 
