@@ -69,7 +69,9 @@ struct ByteSums {
     sum.raw =
         vdotq_s32(sum.raw, vreinterpretq_s8_s32(inputs.raw), vreinterpretq_s8_s32(weights.raw));
 #elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && HWY_ARCH_ARM_A64
-    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    // The directive holds for the rest of the file, so it must allow all that g++ may write for a
+    // machine without sdot.
+    asm(".arch armv8.4-a+dotprod+fp16+sha3+sve\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(inputs.raw), "w"(weights.raw));
 #endif
