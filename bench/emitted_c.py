@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 import networks
-from speed import FILES, REFCNN, bench, output_of
+from engines import REFCNN, output_of, own_turn
+from speed import FILES
 
 ROUNDS = 5
 TIMER = """#include <stdio.h>
@@ -54,7 +55,7 @@ def main() -> None:
     sources = (code / "net.c", code / "timer.c")
     output_of("cc", "-O3", "-march=native", *sources, "-lm", "-o", code / "timer")
     rounds = [
-        (float(output_of(code / "timer")), bench(model, "--runs", 300)["median_ms"])
+        (float(output_of(code / "timer")), own_turn(model, runs=300)["median_ms"])
         for _ in range(ROUNDS)
     ]
     emitted, fast = map(min, zip(*rounds, strict=True))

@@ -55,7 +55,7 @@ def expected_output(model: Path) -> np.ndarray:
 
 
 def error_of(output: np.ndarray, model: Path) -> float:
-    expected = expected_output(model).astype(np.float32).ravel()
+    expected: np.ndarray = expected_output(model).astype(np.float32).ravel()
     return float(np.abs(output.ravel() - expected).max() / np.abs(expected).max())
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fast/steps/planar.hpp"
+#include "fast/steps/winograd.hpp"
 
 namespace refcnn::fast {
 namespace {
@@ -24,9 +25,10 @@ bool applies(const Node& node, ConvAlgorithm algorithm) {
   if (algorithm == ConvAlgorithm::kDirect) return true;
   const auto& conv = std::get<Conv>(node.op);
   const Shape ones = {1, 1};
+  const bool halves = conv.stride == Shape{2, 2} && algorithm == ConvAlgorithm::kWinograd2;
   const Shape& weight = conv.weight.tensor.shape();
   return node.shape.size() == 4 && weight[2] == 3 && weight[3] == 3 && conv.groups == 1 &&
-         conv.stride == ones && conv.dilation == ones &&
+         (conv.stride == ones || halves) && conv.dilation == ones &&
          (algorithm != ConvAlgorithm::kWinogradFewTiles ||
           tiles_of(node, 4) <= WinogradFewTiles::kTiles);
 }
@@ -37,20 +39,22 @@ struct Estimate {
 };
 
 Estimate estimate(const Node& node, ConvAlgorithm algorithm, const Kernels& kernels) {
-  const int64_t inputs = std::get<Conv>(node.op).weight.tensor.shape()[1];
+  const auto& conv = std::get<Conv>(node.op);
+  const int64_t inputs = conv.weight.tensor.shape()[1];
   const int64_t output_vectors = ceil_div(node.shape[1], kernels.lanes);
   const bool direct = algorithm == ConvAlgorithm::kDirect;
   const bool few_tiles = algorithm == ConvAlgorithm::kWinogradFewTiles;
-  const int64_t m = direct ? 1 : algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4;
-  const int64_t planes = (m + 2) * (m + 2);
-  const int64_t products = planes * tiles_of(node, m);
+  const WinogradForm form = direct ? WinogradForm{1, 1} : winograd_form(conv, algorithm);
+  const int64_t planes = form.planes(), tiles = tiles_of(node, form.m);
+  const int64_t products = planes * tiles;
   const int64_t weights = (few_tiles ? 9 : planes) * inputs * output_vectors * kernels.lanes;
   // A core does two multiply-adds in a cycle. The few-tiles kernel always has 144, and about 90
   // more for the weights; its 24 sums need 32 registers.
   const int64_t operations = !few_tiles ? products : kernels.registers >= 32 ? 234 : 500;
   const double multiplying = double(operations * inputs * output_vectors) / 2;
   const int64_t transformed =
-      direct ? 0 : products * (ceil_div(inputs, kernels.lanes) + output_vectors);
+      direct ? 0
+             : products * ceil_div(inputs, kernels.lanes) + form.sums() * tiles * output_vectors;
   const double cycles = std::max(multiplying, double(weights) / stream_rate(weights)) +
                         kTransformCycles * double(transformed);
   return {cycles, weights};

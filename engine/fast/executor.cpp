@@ -66,8 +66,9 @@ struct Executor::State {
     const int64_t wanted = always ? workers.threads() : step.cost.cycles / kCyclesForEachThread;
     int threads = int(std::clamp<int64_t>(wanted, 1, workers.threads()));
     if (threads > 1 && !always && workers.are_crowded()) threads = 1;
-    const int64_t each =
-        std::clamp<int64_t>(step.cost.cycles / threads / kCyclesForEachPart, 1, kMostPartsEach);
+    const int64_t worthwhile =
+        std::min(step.cost.cycles / kCyclesForEachPart, step.cost.most_parts);
+    const int64_t each = std::clamp<int64_t>(worthwhile / threads, 1, kMostPartsEach);
     const int parts = threads > 1 ? threads * int(each) : 1;
     workers.run(threads, parts,
                 [&](int thread, int64_t part) { run_part(step, 0, thread, int(part), parts); });

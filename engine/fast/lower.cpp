@@ -227,10 +227,11 @@ struct TaskLowering {
   }
 };
 
-/// Where a layer would have to copy its input to pad it, the layer before stores into the padding.
+/// Where all its readers would copy a value to pad it alike, it is stored into the padding.
 void reserve_frames(ProgramBuilder& builder, const std::vector<Task>& tasks,
                     const std::map<NodeId, ConvAlgorithm>& algorithms) {
   const std::vector<int> readers = builder.graph().reader_counts();
+  std::map<std::tuple<NodeId, Shape, PadMode>, int> requests;
   for (const Task& task : tasks) {
     const FusedLayer* first = !task.chain                       ? task.layer
                               : task.chain->producer != nullptr ? task.chain->producer
@@ -241,9 +242,11 @@ void reserve_frames(ProgramBuilder& builder, const std::vector<Task>& tasks,
     const auto& conv = std::get<Conv>(node.op);
     const bool copies =
         algorithm->second == ConvAlgorithm::kDirect || conv.padding_mode != PadMode::kConstant;
-    if (copies && readers[node.inputs[0]] == 1 && std::ranges::max(conv.padding) > 0 &&
-        std::ranges::min(conv.padding) >= 0)
-      builder.reserve_frame(node.inputs[0], conv.padding);
+    if (!copies || std::ranges::max(conv.padding) <= 0 || std::ranges::min(conv.padding) < 0)
+      continue;
+    const NodeId input = node.inputs[0];
+    if (++requests[{input, conv.padding, conv.padding_mode}] == readers[input])
+      builder.reserve_frame(input, conv.padding);
   }
 }
 

@@ -52,6 +52,8 @@ struct Cost {
   int64_t cycles = 0;
   /// Floats that each thread needs.
   int64_t scratch = 0;
+  /// More parts than these would repeat too much work. Each thread gets one all the same.
+  int64_t most_parts = INT64_MAX;
 };
 
 struct Step {

@@ -84,7 +84,8 @@ bool Explainer::can_tell_causes(const Failure& failure) const {
   constexpr size_t kLongestFusedLayer = 4;
   constexpr int64_t kFewestCoarse = 50;
   const bool is_mask = failure.traced.node->element.dtype == DType::kBool;
-  if (failure.segment.size() > kLongestFusedLayer && !is_mask && is_saturated(failure.traced.tensor))
+  if (failure.segment.size() > kLongestFusedLayer && !is_mask &&
+      is_saturated(failure.traced.tensor))
     return false;
   const bool is_coarse = replay_.format().bits == 8 || replay_.format().has_fitted_steps;
   return !is_coarse || failure.segment.size() <= kLongestFusedLayer ||

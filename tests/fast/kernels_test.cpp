@@ -30,8 +30,9 @@ TEST_CASE("NaN and infinity reach only the outputs that depend on them") {
   for (unsigned seed = 0; seed < seeds(24); ++seed) {
     GraphMaker maker(seed);
     const NodeId x = maker.input({1, 8, 13, 13});
-    const Graph graph = maker.finish(
-        {maker.conv(x, 8, 3), maker.conv(x, 8, 3, 1, 4), maker.any_conv(x), maker.any_pool(x)});
+    const Graph graph =
+        maker.finish({maker.conv(x, 8, 3), maker.conv(x, 8, 3, 2), maker.conv(x, 8, 3, 1, 4),
+                      maker.any_conv(x), maker.any_pool(x)});
     std::vector<float> values = random_inputs(graph, seed)[0].to_vector<float>();
     values[maker.between(0, std::ssize(values) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
     const std::vector<Tensor> inputs = {Tensor(graph.nodes[x].shape, values)};
@@ -92,7 +93,7 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
       {ConvAlgorithm::kWinograd2, "winograd 2x2"},
       {ConvAlgorithm::kWinograd4, "winograd 4x4"},
       {ConvAlgorithm::kWinogradFewTiles, "winograd 4x4, few tiles"}};
-  for (unsigned seed = 0; seed < seeds(60); ++seed) {
+  for (unsigned seed = 0; seed < seeds(80); ++seed) {
     GraphMaker maker(seed);
     const int64_t side = seed % 4 == 3 ? 6 : seed < 8 ? 45 : 11;
     NodeId x = maker.input({maker.between(1, 2), maker.between(1, side == 6 ? 70 : 18),
@@ -102,7 +103,7 @@ TEST_CASE("each algorithm for a 3x3 convolution") {
                            maker.between(0, 2)};
     x = maker.add(Conv{maker.weight({outputs, maker.shape(x)[1], 3, 3}),
                        maker.weight({outputs}),
-                       {},
+                       {seed % 8 == 1 ? 2 : 1},
                        padding,
                        {},
                        1,

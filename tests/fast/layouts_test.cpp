@@ -43,6 +43,16 @@ TEST_CASE("softmax, reductions and norms along every axis") {
   }
 }
 
+TEST_CASE("a value that several layers pad") {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    GraphMaker maker(seed);
+    const NodeId x = maker.activation(maker.conv(any_map(maker, 5, 30), 12, 1));
+    check_against_reference(maker.finish({maker.conv(x, 12, 3, 2, 12), maker.conv(x, 12, 3, 1, 12),
+                                          maker.conv(x, 9, seed % 4 == 0 ? 5 : 3, 2)}),
+                            seed);
+  }
+}
+
 TEST_CASE("lines with ties, NaN and infinity") {
   GraphMaker maker(1);
   const NodeId x = maker.input({1, 5, 37});

@@ -117,9 +117,26 @@ struct ResampleCall {
   bool largest;
 };
 
-/// Winograd's F(m x m, 3 x 3) for m of 2 or 4: the tiles of an image, and their (m + 2)^2 planes.
+/// Winograd's F(m x m, 3 x 3), for m of 2 or 4 at a stride of 1, and for m of 2 at a stride of 2.
+///
+/// A tile's inputs and the weights become planes(), and each of its sums() adds up the products of
+/// the next terms() planes. Only at a stride of 2 is that more than one.
+struct WinogradForm {
+  int m, stride;
+
+  constexpr int side() const { return (m - 1) * stride + 3; }
+  constexpr int planes() const { return side() * side(); }
+  constexpr int sum_side() const { return stride == 1 ? side() : 3; }
+  constexpr int sums() const { return sum_side() * sum_side(); }
+  constexpr int terms_on_axis(int i) const { return stride == 1 || i == 1 ? 1 : 2; }
+  constexpr int terms(int sum) const {
+    return terms_on_axis(sum / sum_side()) * terms_on_axis(sum % sum_side());
+  }
+};
+
+/// Some tiles of an image, and where their planes or sums lie.
 struct WinogradTiles {
-  int m;
+  WinogradForm form;
   /// The range of tiles, which are numbered row by row.
   int64_t first, count, tiles_across;
   /// The image that is read or written.
@@ -258,8 +275,8 @@ struct Kernels {
   double (*fma_loop)(int64_t iterations);
   void (*window)(const WindowCall&);
   void (*resample)(const ResampleCall&);
-  /// From [9][count] taps to [(m + 2)^2][count].
-  void (*winograd_weights)(int m, const float* taps, int64_t count, float* planes);
+  /// From [9][count] taps to [planes][count].
+  void (*winograd_weights)(WinogradForm form, const float* taps, int64_t count, float* planes);
   void (*winograd_input)(const WinogradInput&);
   void (*winograd_few_tiles)(const WinogradFewTiles&);
   void (*winograd_output)(const WinogradOutput&);

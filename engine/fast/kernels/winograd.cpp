@@ -1,4 +1,4 @@
-// The transforms of Winograd's minimal filtering, F(2x2, 3x3) and F(4x4, 3x3).
+// The transforms of Winograd's minimal filtering, for 3x3 kernels.
 #include "fast/kernels/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,13 +16,24 @@ namespace {
 constexpr float kA = 0.70710678118654752F;
 constexpr float kB = 1.41421356237309505F;
 
-// Each transform works on one axis. The sizes of its arrays tell F(2, 3) from F(4, 3).
+// Each transform works on one axis. The sizes of its arrays tell the forms apart.
+//
+// At a stride of 2, the outer taps see the even inputs as F(2, 2) does, and the middle tap's two
+// products join the first and the last of its three.
 
 HWY_INLINE void weight_transform(const Vec (&g)[3], Vec (&u)[4]) {
   u[0] = g[0];
   u[1] = (g[0] + g[2] + g[1]) * splat(0.5F);
   u[2] = (g[0] + g[2] - g[1]) * splat(0.5F);
   u[3] = g[2];
+}
+
+HWY_INLINE void weight_transform(const Vec (&g)[3], Vec (&u)[5]) {
+  u[0] = g[0];
+  u[1] = g[1];
+  u[2] = g[0] + g[2];
+  u[3] = g[1];
+  u[4] = g[2];
 }
 
 HWY_INLINE void weight_transform(const Vec (&g)[3], Vec (&u)[6]) {
@@ -43,6 +54,14 @@ HWY_INLINE void input_transform(const Vec (&d)[4], Vec (&v)[4]) {
   v[3] = d[1] - d[3];
 }
 
+HWY_INLINE void input_transform(const Vec (&d)[5], Vec (&v)[5]) {
+  v[0] = d[0] - d[2];
+  v[1] = d[1];
+  v[2] = d[2];
+  v[3] = d[3];
+  v[4] = d[4] - d[2];
+}
+
 HWY_INLINE void input_transform(const Vec (&d)[6], Vec (&v)[6]) {
   const Vec even_a = hn::NegMulAdd(d[2], splat(2), d[4]);
   const Vec odd_a = hn::NegMulAdd(d[1], splat(2), d[3]);
@@ -54,6 +73,11 @@ HWY_INLINE void input_transform(const Vec (&d)[6], Vec (&v)[6]) {
   v[3] = hn::MulAdd(odd_b, splat(kB), even_b);
   v[4] = hn::NegMulAdd(odd_b, splat(kB), even_b);
   v[5] = hn::NegMulAdd(d[3], splat(2.5F), d[1] + d[5]);
+}
+
+HWY_INLINE void output_transform(const Vec (&m)[3], Vec (&y)[2]) {
+  y[0] = m[0] + m[1];
+  y[1] = m[2] + m[1];
 }
 
 HWY_INLINE void output_transform(const Vec (&m)[4], Vec (&y)[2]) {
@@ -89,24 +113,34 @@ HWY_INLINE void transform_tile(Read read, Transform transform, Write write) {
   }
 }
 
-template <int kM>
+/// The plane of a transformed tile's element, in the order that keeps each sum's terms together.
+constexpr int plane_of(WinogradForm form, int y, int x) {
+  if (form.stride == 1) return y * form.side() + x;
+  const int top = y < 2 ? 0 : std::min(y, 3), left = x < 2 ? 0 : std::min(x, 3);
+  const int rows = y == 2 ? 1 : 2, columns = x == 2 ? 1 : 2;
+  return top * form.side() + rows * left + (y - top) * columns + x - left;
+}
+
+template <int kM, int kStride>
 void transform_weights(const float* taps, int64_t count, float* planes) {
+  static constexpr WinogradForm kForm{kM, kStride};
   for (int64_t i = 0; i < count; i += kLanes) {
-    transform_tile<3, kM + 2>(
+    transform_tile<3, kForm.side()>(
         [=](int y, int x) REFCNN_LAMBDA { return load(taps + (y * 3 + x) * count + i); },
         [](auto& from, auto& to) REFCNN_LAMBDA { weight_transform(from, to); },
         [=](int y, int x, Vec u)
-            REFCNN_LAMBDA { store(u, planes + (y * (kM + 2) + x) * count + i); });
+            REFCNN_LAMBDA { store(u, planes + plane_of(kForm, y, x) * count + i); });
   }
 }
 
-template <int kM>
+template <int kM, int kStride>
 void transform_inputs(const WinogradInput& call) {
-  constexpr int kSide = kM + 2;
+  static constexpr WinogradForm kForm{kM, kStride};
+  constexpr int kSide = kForm.side();
   const WinogradTiles tiles = call.tiles;
   for (int64_t t = 0; t < tiles.count; ++t) {
-    const int64_t top = (tiles.first + t) / tiles.tiles_across * kM - call.pad_top;
-    const int64_t left = (tiles.first + t) % tiles.tiles_across * kM - call.pad_left;
+    const int64_t top = (tiles.first + t) / tiles.tiles_across * kM * kStride - call.pad_top;
+    const int64_t left = (tiles.first + t) % tiles.tiles_across * kM * kStride - call.pad_left;
     const float* pixels[kSide][kSide];
     for (int y = 0; y < kSide; ++y) {
       const bool row_inside = top + y >= 0 && top + y < tiles.height;
@@ -121,14 +155,14 @@ void transform_inputs(const WinogradInput& call) {
           [&](int y, int x) REFCNN_LAMBDA { return load(pixels[y][x] + c); },
           [](auto& from, auto& to) REFCNN_LAMBDA { input_transform(from, to); },
           [&](int y, int x, Vec v)
-              REFCNN_LAMBDA { store(v, plane + (y * kSide + x) * tiles.plane_stride); });
+              REFCNN_LAMBDA { store(v, plane + plane_of(kForm, y, x) * tiles.plane_stride); });
     }
   }
 }
 
-template <int kM>
+template <int kM, int kStride>
 void transform_outputs(const WinogradOutput& given) {
-  constexpr int kSide = kM + 2;
+  constexpr int kSide = WinogradForm{kM, kStride}.sum_side();
   const WinogradOutput call = given;  // A copy that stores cannot alias stays in registers.
   const WinogradTiles& tiles = call.tiles;
   const Vec low = splat(call.activation->low);
@@ -230,16 +264,19 @@ void winograd_few_tiles(const WinogradFewTiles& call) {
   }
 }
 
-void winograd_weights(int m, const float* taps, int64_t count, float* planes) {
-  (m == 2 ? transform_weights<2> : transform_weights<4>)(taps, count, planes);
+void winograd_weights(WinogradForm form, const float* taps, int64_t count, float* planes) {
+  if (form.stride == 2) return transform_weights<2, 2>(taps, count, planes);
+  (form.m == 2 ? transform_weights<2, 1> : transform_weights<4, 1>)(taps, count, planes);
 }
 
 void winograd_input(const WinogradInput& call) {
-  (call.tiles.m == 2 ? transform_inputs<2> : transform_inputs<4>)(call);
+  if (call.tiles.form.stride == 2) return transform_inputs<2, 2>(call);
+  (call.tiles.form.m == 2 ? transform_inputs<2, 1> : transform_inputs<4, 1>)(call);
 }
 
 void winograd_output(const WinogradOutput& call) {
-  (call.tiles.m == 2 ? transform_outputs<2> : transform_outputs<4>)(call);
+  if (call.tiles.form.stride == 2) return transform_outputs<2, 2>(call);
+  (call.tiles.form.m == 2 ? transform_outputs<2, 1> : transform_outputs<4, 1>)(call);
 }
 
 }  // namespace

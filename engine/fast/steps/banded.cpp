@@ -64,6 +64,14 @@ struct Banded {
     return tiles() * tile_size() + (projection ? band_rows * out.strides[2] : 0);
   }
 
+  /// The input rows that two neighbouring bands both read.
+  int64_t shared_rows() const { return std::max<int64_t>(window.rows_for(1) - window.stride_y, 0); }
+
+  /// How many parts the rows can be cut into before a twentieth of them is produced twice.
+  int64_t most_parts() const {
+    return producer && shared_rows() > 0 ? 1 + in_height / (20 * shared_rows()) : out_height;
+  }
+
   void fill_floats(const Context& context, float* first, int64_t rows, int64_t length) const {
     const Activation none;
     const Operand value{&fill, 0, 0};
@@ -124,11 +132,11 @@ struct Banded {
   void run_band(const Context& context, int64_t n, Range band, bool is_first,
                 Range own_panels) const {
     const int64_t top = band.first * window.stride_y;
-    const int64_t kept = is_first ? 0 : std::max<int64_t>(window.rows_for(1) - window.stride_y, 0);
+    const int64_t kept = is_first ? 0 : shared_rows();
     float* band_out = context.scratch + tiles() * tile_size();
     for (int64_t i = own_panels.first; i < own_panels.last; ++i) {
       const Panel& panel = panels[i];
-      float* tile = context.scratch + i % std::max<int64_t>(tiles(), 1) * tile_size();
+      float* tile = context.scratch + (tiles() > 1 ? i - own_panels.first : 0) * tile_size();
       if (!is_framed)
         produce(context, n, i, {top + kept, top + window.rows_for(band.size())}, tile, is_first);
       const int64_t ring = is_framed ? in_height : ring_rows();
@@ -159,11 +167,13 @@ struct Banded {
 
   void operator()(const Context& context) const {
     const auto count = std::ssize(panels);
-    const bool by_panels = band_rows == out_height && !projection &&
+    const bool by_panels = (band_rows == out_height || context.parts > most_parts()) &&
+                           !projection &&
                            (count % context.parts == 0 || count > 2 * context.parts + 1);
     const Range rows = by_panels ? Range{0, out_height} : context.share(out_height);
     const Range own_panels = by_panels ? context.share(count) : Range{0, count};
-    for (int64_t i = 0; i < tiles(); ++i) fill_sides(context, context.scratch + i * tile_size());
+    for (int64_t i = 0; i < std::min(tiles(), own_panels.size()); ++i)
+      fill_sides(context, context.scratch + i * tile_size());
     for (int64_t n = 0; n < images; ++n) {
       for (int64_t y = rows.first; y < rows.last; y += band_rows) {
         run_band(context, n, {y, std::min(y + band_rows, rows.last)}, y == rows.first, own_panels);
@@ -289,7 +299,11 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
     kernel = "conv + " + kernel;
   }
   const int64_t cycles = flops / (4 * step.lanes) + element_count(node.shape) / 4;
-  const Cost cost{.kernel = kernel, .flops = flops, .cycles = cycles, .scratch = step.scratch()};
+  const Cost cost{.kernel = kernel,
+                  .flops = flops,
+                  .cycles = cycles,
+                  .scratch = step.scratch(),
+                  .most_parts = step.most_parts()};
   builder.add(std::move(step), cost);
   builder.complete((chain.projection != nullptr ? chain.projection : chain.window)->last, result);
 }

@@ -10,6 +10,9 @@
 namespace refcnn::fast {
 namespace {
 
+/// Fewer elements than these do not pay for a call.
+constexpr int64_t kShortRun = 8;
+
 /// Evenly spaced elements of the innermost axes. `from` is kOutside for the fill value.
 struct Run {
   int64_t to, from, length;
@@ -54,12 +57,12 @@ struct Copy {
     for (const Run& run : runs) {
       Word* out = row + run.to;
       if (source == nullptr || run.from == kOutside) {
-        if (to_step == 1 && fill == 0) {
+        if (to_step == 1 && fill == 0 && run.length >= kShortRun) {
           std::memset(out, 0, run.length * sizeof(Word));
         } else {
           for (int64_t i = 0; i < run.length; ++i) out[i * to_step] = value;
         }
-      } else if (to_step == 1 && from_step == 1) {
+      } else if (to_step == 1 && from_step == 1 && run.length >= kShortRun) {
         std::memcpy(out, source + run.from, run.length * sizeof(Word));
       } else {
         for (int64_t i = 0; i < run.length; ++i) {
@@ -164,7 +167,6 @@ int64_t source_offset(int64_t base, int64_t position, int64_t stride) {
 }
 
 void list_picks(Copy& copy) {
-  constexpr int64_t kShortRun = 8;
   const Run& last = copy.runs.back();
   if (copy.to_step != 1 || last.to + last.length > kShortRun * std::ssize(copy.runs)) return;
   Offsets picks;

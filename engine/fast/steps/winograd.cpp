@@ -40,7 +40,7 @@ struct Blocked : Transforms {
         const int64_t count = panel.inputs * panel.vectors * lanes;
         taps.resize(filters.taps * count);
         filters.pack(panel, lanes, taps.data());
-        builder.kernels().winograd_weights(m, taps.data(), count,
+        builder.kernels().winograd_weights({m, stride}, taps.data(), count,
                                            transformed + per_output * panel.first_output);
       }
     };
@@ -52,36 +52,42 @@ struct Blocked : Transforms {
     constexpr int64_t kCachedMaps = 1'000'000;
     const bool cached_weights = per_output * filters.outputs < kCachedWeights;
     const int64_t least_tiles = cached_weights ? 25 : 49;
-    const int64_t fitting = kBlockFloats / (planes() * (input_stride + product_stride)) / 6 * 6;
+    const int64_t fitting =
+        kBlockFloats / (planes() * input_stride + sums() * product_stride) / 6 * 6;
     block_tiles = std::min(tiles(), std::max(fitting, least_tiles));
     fetches_maps =
         cached_weights && element_count(in.shape) + element_count(out.shape) > kCachedMaps;
     input_rows = multiples(block_tiles, input_stride);
     product_rows = multiples(block_tiles, product_stride);
-    columns = multiples(filters.group_inputs, 1);
+    columns = View{0, 0, {terms(0), filters.group_inputs}, {plane_stride(input_stride), 1}}.offsets(
+        {0, 1});
   }
 
   // An odd number of lines, so that a tile's planes do not fall into one cache set.
-  int64_t plane_stride(int64_t stride) const {
-    return round_up(block_tiles * stride, 2 * kLine) + kLine;
+  int64_t plane_stride(int64_t tile_stride) const {
+    return round_up(block_tiles * tile_stride, 2 * kLine) + kLine;
   }
   int64_t scratch() const {
-    return (planes() + 1) * plane_stride(input_stride) + planes() * plane_stride(product_stride);
+    return (planes() + 1) * plane_stride(input_stride) + sums() * plane_stride(product_stride);
   }
+
+  /// Each part reads all the weights, so it should be a whole block.
+  int64_t most_parts() const { return tiles() / block_tiles; }
 
   /// One piece, for each of a block's products, of the rows that it will write and the next will
   /// read.
   Prefetch rows_ahead(const Context& context, int64_t n, Range block, int64_t product) const {
-    const int64_t rows = 2 * m + 2;
-    const int64_t pieces = std::ssize(panels) * planes() / rows;
+    const int64_t rows = m + side();
+    const int64_t pieces = std::ssize(panels) * sums() / rows;
     const int64_t row = product / pieces;
     if (row >= rows) return {};
     const bool reads = row >= m;
     const View& view = reads ? in : residual ? *residual : out;
     const int64_t tile = reads ? block.last : block.first;
-    const int64_t y = tile / tiles_across() * m + (reads ? row - m - pad_top : row);
-    const int64_t x = tile % tiles_across() * m;
-    const int64_t count = block.size() * m * view.strides[3] / pieces;
+    const int64_t step = reads ? m * stride : m;
+    const int64_t y = tile / tiles_across() * step + (reads ? row - m - pad_top : row);
+    const int64_t x = tile % tiles_across() * step;
+    const int64_t count = block.size() * step * view.strides[3] / pieces;
     const int64_t start = n * view.strides[0] + y * view.strides[2] + x * view.strides[3];
     return {context.at(view), start + product % pieces * count, count};
   }
@@ -101,18 +107,19 @@ struct Blocked : Transforms {
       const Planes& products = i + 1 == own_panels.last ? last : apart;
       const int64_t size = panel.inputs * panel.vectors * lanes;
       const float* first = weights + planes() * panel.inputs * panel.first_output;
-      for (int64_t plane = 0; plane < planes(); ++plane) {
-        const Prefetch next = fetches_maps ? rows_ahead(context, n, block, i * planes() + plane)
-                                           : Prefetch(first, (plane + 1) * size, size);
+      for (int sum = 0, plane = 0; sum < sums(); plane += terms(sum++)) {
+        const Prefetch next = fetches_maps ? rows_ahead(context, n, block, i * sums() + sum)
+                                           : Prefetch(first, (plane + terms(sum)) * size,
+                                                      terms((sum + 1) % sums()) * size);
         context.kernels.gemm({.a = inputs.first + plane * inputs.plane_stride,
                               .rows = input_rows.data(),
                               .row_count = block.size(),
                               .columns = columns.data(),
-                              .depth = panel.inputs,
+                              .depth = terms(sum) * panel.inputs,
                               .weights = first + plane * size,
                               .vectors = panel.vectors,
                               .bias = zeros,
-                              .out = products.first + plane * products.plane_stride,
+                              .out = products.first + sum * products.plane_stride,
                               .out_rows = product_rows.data(),
                               .prefetch = next});
       }
@@ -159,6 +166,8 @@ struct FewTiles : Transforms {
 
   int64_t vector_floats() const { return planes() * WinogradFewTiles::kTiles * lanes; }
   int64_t scratch() const { return (1 + ceil_div(in.shape[1], lanes)) * vector_floats(); }
+  /// Each part transforms the whole input.
+  static int64_t most_parts() { return 1; }
 
   void operator()(const Context& context) const {
     const Planes products{context.scratch, WinogradFewTiles::kTiles * lanes, lanes,
@@ -181,11 +190,15 @@ struct FewTiles : Transforms {
 
 }  // namespace
 
+WinogradForm winograd_form(const Conv& conv, ConvAlgorithm algorithm) {
+  return {.m = algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4, .stride = int(conv.stride[0])};
+}
+
 void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorithm algorithm) {
   const Node& node = builder.node(layer.head);
   const auto& conv = std::get<Conv>(node.op);
   const Kernels& kernels = builder.kernels();
-  Transforms transforms{algorithm == ConvAlgorithm::kWinograd2 ? 2 : 4, kernels.lanes,
+  Transforms transforms{winograd_form(conv, algorithm), kernels.lanes,
                         builder.pixels(node.inputs[0])};
   if (conv.padding_mode == PadMode::kConstant) {
     transforms.pad_top = conv.padding[0];
@@ -207,8 +220,9 @@ void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorith
   const auto add = [&](const auto& step, const char* kernel) {
     builder.add(step, {.kernel = kernel,
                        .flops = flops,
-                       .cycles = flops / (8 * step.lanes),
-                       .scratch = step.scratch()});
+                       .cycles = flops / (8 / step.stride * step.lanes),
+                       .scratch = step.scratch(),
+                       .most_parts = step.most_parts()});
   };
   Tensor storage;
   const Filters filters = filters_of(node.op, layer, storage);

@@ -5,6 +5,8 @@
 
 namespace refcnn::fast {
 
+WinogradForm winograd_form(const Conv& conv, ConvAlgorithm algorithm);
+
 /// Computes the layer's Conv by one of the Winograd algorithms.
 void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorithm algorithm);
 

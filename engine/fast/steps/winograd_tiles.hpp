@@ -18,8 +18,7 @@ struct Planes {
 };
 
 /// The transforms of a layer's input and output, around its products.
-struct Transforms {
-  int m;
+struct Transforms : WinogradForm {
   int64_t lanes;
   View in, out;
   std::optional<View> residual;
@@ -35,12 +34,11 @@ struct Transforms {
   Views reads() const { return residual ? Views{in, *residual} : Views{in}; }
   Views writes() const { return {out}; }
 
-  int64_t planes() const { return int64_t{m + 2} * (m + 2); }
   int64_t tiles_across() const { return ceil_div(out.shape[3], m); }
   int64_t tiles() const { return ceil_div(out.shape[2], m) * tiles_across(); }
 
   WinogradTiles tiles_of(const View& image, Range block, int64_t vectors, const Planes& at) const {
-    return {.m = m,
+    return {.form = {m, stride},
             .first = block.first,
             .count = block.size(),
             .tiles_across = tiles_across(),
@@ -73,12 +71,12 @@ struct Transforms {
          .activation = &activation});
   }
 
-  /// Whether the tile's inputs were finite. Each of them goes into one of the four corner planes.
+  /// Whether the tile's inputs were finite. Each of them goes into one of the four corner sums.
   bool is_finite(const Planes& products, int64_t tile) const {
     const auto at = [&](int64_t plane) {
       return products.first[plane * products.plane_stride + tile * products.tile_stride];
     };
-    return std::isfinite(at(0) + at(m + 1) + at(planes() - m - 2) + at(planes() - 1));
+    return std::isfinite(at(0) + at(sum_side() - 1) + at(sums() - sum_side()) + at(sums() - 1));
   }
 
   float direct_sum(const Pixels<const float>& image, int64_t output, int64_t y, int64_t x) const {
@@ -90,7 +88,8 @@ struct Transforms {
       std::array<float, 9> taps;
       convert_elements<float>(kernel.dtype(), filter + c * 9 * dtype_size(kernel.dtype()), taps);
       for (int64_t tap = 0; tap < 9; ++tap) {
-        const int64_t row = y + tap / 3 - pad_top, column = x + tap % 3 - pad_left;
+        const int64_t row = y * stride + tap / 3 - pad_top;
+        const int64_t column = x * stride + tap % 3 - pad_left;
         const bool inside = row >= 0 && row < in.shape[2] && column >= 0 && column < in.shape[3];
         sum += (inside ? image.at(row, column)[c] : 0) * (taps[tap] * scale[output]);
       }
