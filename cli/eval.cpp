@@ -16,10 +16,16 @@ struct EvalFlags : ModelFlags {
 /// are the first model's, unless this file needs them too.
 Model other_model(const EvalFlags& flags) {
   const ModelOptions given = flags.options();
-  try {
-    return Model(flags.against, {.image = given.image, .backend = given.backend, .isa = given.isa});
-  } catch (const Error&) {
-    return Model(flags.against, given);
+  ModelOptions shared{.image = given.image, .backend = given.backend, .isa = given.isa};
+  // A conversion keeps the layers' names, and also the argmax that they are chosen to avoid.
+  shared.layers = given.layers;
+  while (true) {
+    try {
+      return Model(flags.against, shared);
+    } catch (const Error&) {
+      if (shared.layers.empty()) return Model(flags.against, given);
+      shared.layers.clear();
+    }
   }
 }
 

@@ -27,6 +27,15 @@ NodeId chosen_node(const Graph& graph, const std::string& name) {
        suggestion(name, known));
 }
 
+/// The scores among which an argmax chose this output, or else the output itself.
+const Node& scores_behind(const Graph& graph, const Node& output) {
+  for (const Node* node = &output; node->inputs.size() == 1; node = &graph.nodes[node->inputs[0]]) {
+    if (std::holds_alternative<ArgMax>(node->op)) return graph.nodes[node->inputs[0]];
+    if (traits_of(node->op).role != Role::kMoves && !std::holds_alternative<Cast>(node->op)) break;
+  }
+  return output;
+}
+
 Graph cut_off_at(const Graph& graph, const std::vector<std::string>& names) {
   std::vector<bool> needed(graph.nodes.size());
   for (const std::string& name : names) needed[chosen_node(graph, name)] = true;
@@ -73,9 +82,10 @@ Network with_chosen_layers(Network network, const std::vector<std::string>& name
   for (const std::string& name : names) {
     if (std::ranges::count(names, name) > 1) fail("{}: '{}' is given twice", option::kLayers, name);
     const Shape& shape = whole.nodes[chosen_node(whole, name)].shape;
-    // The logits before a softmax are classes too.
+    // The logits before a softmax or an argmax are classes too.
     const auto gives_as_much = [&](const GraphOutput& output) {
-      return element_count(whole.nodes[output.node].shape) == element_count(shape) &&
+      return element_count(scores_behind(whole, whole.nodes[output.node]).shape) ==
+                 element_count(shape) &&
              std::ranges::count(network.features, output.name) == 0;
     };
     if (std::ranges::none_of(whole.outputs, gives_as_much)) features.push_back(name);

@@ -59,9 +59,9 @@ Classifier::Classifier(const Model& model, const std::vector<CalibrationData>& t
     classes_.count = 2;
     if (!is_binary_) {
       throw Error(
-          fmt::format(
-              "its output is {} {}, and not a score for each class; choose a layer that is with {}",
-              shape_text(node.shape), dtype_name(node.element.dtype), option::kLayers),
+          fmt::format("its output is {} {}, and not a score for each class; name the layer of "
+                      "scores with {}",
+                      shape_text(node.shape), dtype_name(node.element.dtype), option::kLayers),
           network.file);
     }
   }

@@ -54,11 +54,27 @@ std::vector<ClassFolder> class_folders(const fs::path& root, LabelledSet& set) {
   return folders;
 }
 
+/// A folder's name cannot hold the slash of "T-shirt/top", so any other sign may stand for it.
+bool is_folder_for(const std::string& name, const std::string& label) {
+  return std::ranges::equal(name, label, [](char own, char wanted) {
+    return own == wanted ||
+           (std::string_view("/\\:*?\"<>|").find(wanted) != std::string_view::npos &&
+            std::string_view("_- .+").find(own) != std::string_view::npos);
+  });
+}
+
+std::optional<int64_t> class_of_folder(const std::string& name, const Classes& classes) {
+  if (const std::optional<int64_t> index = classes.named(name)) return index;
+  const auto fits = [&](const std::string& label) { return is_folder_for(name, label); };
+  if (std::ranges::count_if(classes.labels, fits) != 1) return std::nullopt;
+  return std::ranges::find_if(classes.labels, fits) - classes.labels.begin();
+}
+
 void number_classes(std::vector<ClassFolder>& folders, FileKind kind, const Classes& classes,
                     LabelledSet& set) {
   std::vector<std::string> strangers;
   for (ClassFolder& folder : folders) {
-    const std::optional<int64_t> index = classes.named(folder.name);
+    const std::optional<int64_t> index = class_of_folder(folder.name, classes);
     folder.truth = index.value_or(0);
     if (!index && folder.count(kind) > 0) strangers.push_back("'" + folder.name + "'");
   }
@@ -80,7 +96,8 @@ void number_classes(std::vector<ClassFolder>& folders, FileKind kind, const Clas
   if (std::ssize(folders) < classes.count)
     note += fmt::format(". The model has {} classes, and not {}", classes.count, folders.size());
   set.notes.push_back(
-      fmt::format("{}. For another order, give their names to {}", note, option::kLabels));
+      fmt::format("{}. For another order, give {} a name for each of the model's classes", note,
+                  option::kLabels));
 }
 
 std::vector<double> from_one_hot(const std::vector<double>& rows, int64_t classes) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -61,6 +62,8 @@ class TruthTable {
   TruthTable(const fs::path& folder, const fs::path& table, const Classes& classes)
       : content_(read_file(table)), text_(table_text_in(content_)) {
     find_file_column({folder, table.parent_path()});
+    find_header();
+    if (!names_have_extensions_) settle_file_column();
     find_class_column();
     read_classes(classes);
   }
@@ -115,6 +118,7 @@ class TruthTable {
           separator_ = separator;
           file_column_ = column;
           first_line_ = rows.line();
+          names_have_extensions_ = has_extension;
           if (has_extension) return true;
         }
         if (first_line_ != 0) return true;
@@ -127,15 +131,80 @@ class TruthTable {
 
   /// Names start from the folder of pictures, or else from the table's own.
   void find_file_column(const std::vector<fs::path>& bases) {
-    for (const size_t last_line : {20, 2000}) {
+    for (const size_t last_line : {size_t{20}, kSurveyed}) {
       for (const fs::path& base : bases) {
         for (const char separator : {',', ';', '\t', '|', ' '}) {
           if (find_first_file(base, separator, last_line)) return;
         }
       }
     }
+    fail_for_lack_of_files(bases[0]);
+  }
+
+  [[noreturn]] static void fail_for_lack_of_files(const fs::path& base) {
     fail("no row names a file in {} beside its class; the table must be CSV in UTF-8",
-         path_text(bases[0]));
+         path_text(base));
+  }
+
+  void find_header() {
+    for (CsvRows rows(text_, separator_); rows.next() && rows.line() < first_line_;) {
+      const auto cells = std::ranges::count_if(
+          rows.cells(), [](const std::string& cell) { return !cell.empty(); });
+      if (cells > 1 && !is_named_like_a_sample(rows.cell(file_column_)) && !is_header(header_))
+        header_ = rows.cells();
+    }
+  }
+
+  std::string title_of(size_t column) const {
+    return column < header_.size() ? loose_spelling(header_[column]) : "";
+  }
+
+  bool heads_classes(size_t column) const {
+    return std::ranges::count(kClassTitles, title_of(column)) > 0;
+  }
+
+  /// The files that a column's first cells name.
+  struct NamedFiles {
+    size_t first_line = 0;
+    bool have_extensions = false;
+    std::set<std::string> names;
+  };
+
+  std::map<size_t, NamedFiles> files_by_column() const {
+    std::map<size_t, NamedFiles> columns;
+    for (CsvRows rows(text_, separator_); rows.next() && rows.line() < first_line_ + kSurveyed;) {
+      for (size_t column = 0; rows.line() >= first_line_ && column < rows.cells().size();
+           ++column) {
+        const std::string name = rows.cell(column);
+        if (name.empty() || heads_classes(column) || !is_regular(file_in(base_, name))) continue;
+        columns.try_emplace(column, NamedFiles{rows.line(), is_named_like_a_sample(name)})
+            .first->second.names.insert(name);
+      }
+    }
+    return columns;
+  }
+
+  /// Beside files such as 3.png, a class or a row's number seems to name a file too.
+  void settle_file_column() {
+    std::map<size_t, NamedFiles> columns = files_by_column();
+    if (columns.empty()) fail_for_lack_of_files(base_);
+    size_t most = 0;
+    for (const auto& entry : columns) most = std::max(most, entry.second.names.size());
+    const auto keep_if_any = [&](const auto& is_likely) {
+      if (std::ranges::any_of(columns, is_likely)) std::erase_if(columns, std::not_fn(is_likely));
+    };
+    keep_if_any([](const auto& entry) { return entry.second.have_extensions; });
+    for (const std::string_view title : kFileTitles)
+      keep_if_any([&](const auto& entry) { return title_of(entry.first) == title; });
+    // Classes repeat, and files do not.
+    keep_if_any([&](const auto& entry) { return 2 * entry.second.names.size() > most; });
+    if (columns.size() > 1) {
+      fail("columns {} and {} could both name the files: head the right one 'file'",
+           columns.begin()->first + 1, columns.rbegin()->first + 1);
+    }
+    file_column_ = columns.begin()->first;
+    first_line_ = columns.begin()->second.first_line;
+    names_have_extensions_ = columns.begin()->second.have_extensions;
   }
 
   /// Titles, headers and empty rows are not. A row whose file is missing is.
@@ -155,23 +224,26 @@ class TruthTable {
     std::set<size_t> filled;
     for (CsvRows rows(text_, separator_); rows.next();) {
       const std::string name = rows.cell(file_column_);
-      const auto cells = std::ranges::count_if(
-          rows.cells(), [](const std::string& cell) { return !cell.empty(); });
-      if (rows.line() == first_line_) names_have_extensions_ = is_named_like_a_sample(name);
-      if (rows.line() != first_line_ && !is_named_like_a_sample(name)) {
-        if (rows.line() < first_line_ && cells > 1 && !is_header(header_)) header_ = rows.cells();
+      if (!is_named_like_a_sample(name) && (names_have_extensions_ || rows.line() < first_line_ ||
+                                            !is_regular(file_in(base_, name))))
         continue;
-      }
       for (size_t column = 0; column < rows.cells().size(); ++column) {
         if (column != file_column_ && !rows.cells()[column].empty()) filled.insert(column);
       }
     }
     if (filled.empty()) fail("it has no column of classes");
     class_column_ = *filled.begin();
-    if (filled.size() == 1) return;
+    // Where the column that is headed for classes is empty, a lone other one may number the rows.
+    const bool is_lone = filled.size() == 1;
+    for (size_t column = 0; is_lone && !heads_classes(class_column_) && column < header_.size();
+         ++column) {
+      if (column != file_column_ && heads_classes(column))
+        fail("its column '{}' is empty", header_[column]);
+    }
+    if (is_lone) return;
     for (const std::string_view title : kClassTitles) {
       for (const size_t column : filled) {
-        if (column >= header_.size() || loose_spelling(header_[column]) != title) continue;
+        if (title_of(column) != title) continue;
         class_column_ = column;
         set.notes.push_back(fmt::format("took the classes from the column '{}'", header_[column]));
         return;
@@ -274,6 +346,10 @@ class TruthTable {
   static constexpr std::string_view kClassTitles[] = {
       "class",   "label",     "truth",    "target", "classid", "classindex",
       "labelid", "classname", "category", "labels", "y"};
+  static constexpr std::string_view kFileTitles[] = {"file",      "filename", "path", "image",
+                                                     "imagename", "imageid",  "id"};
+  /// How many lines are read to find the column of files.
+  static constexpr size_t kSurveyed = 2000;
 
   Bytes content_;
   std::string_view text_;

@@ -72,7 +72,36 @@ TEST_CASE("a truth table reads the same however it was saved") {
   CHECK_ERROR(with_table("r/1.ppm,red\nb/3.ppm,bleu\n"), "line 2: 'bleu' is none");
   CHECK_ERROR(with_table("r/1.ppm,0\nb/3.ppm,\n"), "no class");
   CHECK_ERROR(with_table("r/1.ppm,0,1\n"), "head the right one 'class'");
+  CHECK_ERROR(with_table(",file,label\n0,r/1.ppm,\n1,b/3.ppm,\n"), "column 'label' is empty");
   CHECK_ERROR(with_table("gone.png,0\n"), "no row names a file");
+}
+
+TEST_CASE("files that are named by numbers are told from classes and from rows' numbers") {
+  const TemporaryFolder folder;
+  // Files 0 to 5 are green, blue, red, green, blue and red.
+  const std::array colours = {"AzA", "AAz", "zAA"};
+  for (size_t i = 0; i < 6; ++i)
+    folder.write(std::to_string(i) + ".png", std::string("P6 1 1 255 ") + colours.at(i % 3));
+  const auto with_table = [&](const std::string& text) {
+    return evaluate(colour_model(), {folder.path(), folder.write("truth.csv", text)});
+  };
+  for (const char* text : {"label,id\n2,1\n0,2\n1,0\n", "id,label\n1,2\n2,0\n0,1\n",
+                           ",id,label\n0,1,2\n1,2,0\n2,0,1\n", "label,photo\n2,1\n0,2\n1,0\n",
+                           "1,0\n2,1\n0,2\n1,3\n2,4\n0,5\n"}) {
+    CAPTURE(text);
+    const Evaluation result = with_table(text);
+    CHECK((result.samples >= 3 && result.top1 == 1 && result.failures.empty()));
+  }
+  const Evaluation lacking = with_table("file,label\ngone.png,1\n1.png,2\n2.png,0\n");
+  CHECK((lacking.samples == 2 && lacking.top1 == 1 && lacking.failures.size() == 1));
+  CHECK_ERROR(with_table(",photo,label\n0,1,2\n1,2,0\n2,0,1\n"), "columns 1 and 2 could both");
+  CHECK_ERROR(with_table("id,label\n1,\n2,0\n"), "line 2 gives '1' no class");
+}
+
+TEST_CASE("a subfolder has another sign for the slash in a label") {
+  const Colours folder({"red_pink", "green", "blue"});
+  const Model model = colour_model({.labels = {"red/pink", "green", "blue"}});
+  CHECK(evaluate(model, {folder / "data"}).top1 == 0.75);
 }
 
 TEST_CASE("tensors are scored alike on any number of threads") {

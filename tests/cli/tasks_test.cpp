@@ -31,5 +31,24 @@ TEST_CASE("eval prints its figures even where a picture fails") {
   CHECK(contains(read_file(shell / "r.html"), "data:image/png;base64,iVBOR"));
 }
 
+TEST_CASE("eval chooses a layer in the other model too, if it has that") {
+  const Shell shell;
+  const auto write_model = [&](const std::string& file, const std::string& layers) {
+    shell.write(
+        file, R"({"refcnn": 1, "inputs": [{"shape": [1, 3, 1, 1]}], "layers": [)" + layers + "]}");
+  };
+  write_model("argmax.json",
+              R"({"name": "scores", "op": "flatten"}, {"name": "best", "op": "argmax", "dim": 1})");
+  write_model("plain.json", R"({"name": "y", "op": "flatten"})");
+  shell.write("green.ppm", "P6 1 1 255 AzA");
+  shell.write("truth.csv", "green.ppm,1\n");
+  const std::string eval = "eval argmax.json . --truth truth.csv ";
+  CHECK(contains(shell.refcnn(eval).err, "name the layer of scores with --layer"));
+  CHECK(contains(shell.refcnn(eval + "--layer scores --against argmax.json").out,
+                 "agree on 100.00%"));
+  CHECK(
+      contains(shell.refcnn(eval + "--layer scores --against plain.json").out, "agree on 100.00%"));
+}
+
 }  // namespace
 }  // namespace refcnn::test
