@@ -110,7 +110,11 @@ class Runs {
         (extension_ == ".png" || extension_ == ".npy" || !flags_.trace.empty())) {
       fail("--trace, and -o with a .png or .npy, take one input, but there are {}", jobs_.size());
     }
-    if (writes_tensors() && extension_ != ".png") output_format(flags_.output, {});
+    try {
+      if (writes_tensors() && extension_ != ".png") output_format(flags_.output, {});
+    } catch (const Error& error) {
+      throw Error(error.cause() + "; or .png for a picture, or .csv for a table", error.file());
+    }
     if (!flags_.trace.empty()) output_format(flags_.trace, {});
     Paths outputs = {flags_.output, flags_.trace};
     std::erase(outputs, std::filesystem::path());

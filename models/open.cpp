@@ -114,10 +114,26 @@ void apply_input_shape(Network& network, NetworkInput& input, const Shape& shape
   input.shape = shape;
 }
 
+/// A letterbox and a crop exclude each other, so the one that is asked for displaces the model's.
+void apply_picture_options(Network& network, NetworkInput& input, const ImageSettings& given) {
+  ImageSettings& own = input.image;
+  // Where the size is free, a resize gives that of the letterbox.
+  const bool is_fixed = input.shape.size() == 4 && !input.free[2];
+  if (own.letterbox == true && !given.letterbox &&
+      (!given.crop.empty() || (is_fixed && !given.resize.empty()))) {
+    own.letterbox = false;
+    own.resize = own.crop = {};
+    network.notes.push_back(fmt::format("{} takes the place of the model's letterbox",
+                                        given.crop.empty() ? option::kResize : option::kCrop));
+  }
+  if (given.letterbox.value_or(own.letterbox == true) && !given.resize.empty()) own.crop = {};
+  own = overridden(own, given);
+}
+
 Network with_options(Network network, const ModelImporter& importer, const ModelOptions& options) {
   network.limits = options.load.limits;
   if (network.inputs.empty()) fail("the model has no input");
-  for (NetworkInput& input : network.inputs) input.image = overridden(input.image, options.image);
+  for (NetworkInput& input : network.inputs) apply_picture_options(network, input, options.image);
   if (options.input_shapes.empty()) return network;
   if (options.input_shapes.size() != network.inputs.size()) {
     fail("{}: {} given, but the model has {} inputs", option::kInputShapes,

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/fail.hpp"
+#include "tasks/task_output.hpp"
+
 namespace refcnn {
 namespace {
 
@@ -48,6 +51,29 @@ int64_t class_count(const Network& network, const Graph& graph, size_t output, c
   if (classes < 2 || element_count(shape) != shape[0] * classes) return 0;
   if (classes == std::ssize(network.labels)) return classes;
   return std::ranges::count(network.features, name) > 0 || goes_by_place(graph, node) ? 0 : classes;
+}
+
+void require_fitting_labels(const Network& network, const Graph& graph,
+                            const std::vector<Shape>& shapes) {
+  if (network.labels.empty() || network.task.kind) return;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Node& node = graph.nodes[graph.outputs[i].node];
+    // The values of an integer output may be the classes themselves.
+    if (!node.element.is_real() && !node.element.quantization) return;
+    if (shapes[i].size() > 1 &&
+        shapes[i][node.channel_axis.value_or(1)] == std::ssize(network.labels))
+      return;
+  }
+  fail("there are {} labels, but the model's output is {}", network.labels.size(),
+       shape_text(shapes[0]));
+}
+
+void require_fit_to_ship(const Network& network) {
+  const Graph graph = sample_graph(network);
+  std::vector<Shape> shapes;
+  for (const GraphOutput& output : graph.outputs) shapes.push_back(graph.nodes[output.node].shape);
+  require_fitting_labels(network, graph, shapes);
+  require_fitting_task(network, graph);
 }
 
 std::vector<double> probabilities_of(std::span<const double> scores, ScoreKind kind) {

@@ -13,6 +13,7 @@
 #include "loaders/save.hpp"
 #include "models/description/description.hpp"
 #include "tasks/batch_norm_folding.hpp"
+#include "tasks/classes.hpp"
 #include "tasks/port_tensors.hpp"
 
 namespace refcnn {
@@ -143,7 +144,10 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
   const bool may_hold_graph = (extension == ".safetensors" || extension == ".json") &&
                               options.only.empty() && options.format.empty() &&
                               !options.kernel_order;
+  require_writable({output}, log.files());
   if (may_hold_graph && file.network) {
+    if (file.network->task.kind || !model_options.labels.empty())
+      require_fit_to_ship(*file.network);
     Written written = save_network(output, *file.network, options.dtype, log.files());
     written.notes.insert(written.notes.begin(), file.network->notes.begin(),
                          file.network->notes.end());
@@ -159,7 +163,6 @@ Written convert_file(const fs::path& path, const fs::path& output, const Convert
     fail(
         "a task or a choice of layers is stored with the graph, but only tensors would be written");
   }
-  require_writable({output}, log.files());
   Narrowing narrowing(options.dtype, format == "raw");
   Written written{.files = {output}};
   if (options.fold) written.notes = file.network->notes;

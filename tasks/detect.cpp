@@ -164,13 +164,14 @@ std::vector<Detection> detections_in(const Model& model, const std::vector<Tenso
   const TaskSettings& task = model.task();
   if (!task.detects()) fail("say how the model gives its boxes, with {}", option::kDetect);
   require_pixels_in(framing);
-  const DetectorOutputs read(state_of(model).any_size()->graph(), outputs, *task.kind, framing);
+  const std::shared_ptr<SizedModel> sized = state_of(model).any_size();
+  require_fitting_task(state_of(model).network, sized->graph());
+  const DetectorOutputs read(sized->graph(), outputs, *task.kind, framing);
   const std::vector<std::string>& labels = model.labels();
   // An SSD's labels may leave out the background.
   const int64_t unnamed = read.classes() - std::ssize(labels);
-  if (!labels.empty() && unnamed != 0 && !(unnamed == 1 && task.kind == Task::kSsd)) {
-    fail("there are {} labels, but the model finds {} classes", labels.size(), read.classes());
-  }
+  if (!labels.empty() && unnamed != 0 && !(unnamed == 1 && task.kind == Task::kSsd))
+    fail("the outputs do not have the model's shapes");
   std::vector<Detection> found =
       without_overlaps(read.over(float(task.confidence.value_or(kUsualConfidence))), read.classes(),
                        task.iou.value_or(kUsualIou));

@@ -58,7 +58,7 @@ std::vector<OutputSummary> summarize(const Model& model, const std::vector<Tenso
   }
   const std::vector<ScoreKind> kinds = score_kinds(graph);
   const std::vector<std::string>& labels = model.labels();
-  bool labels_fit = labels.empty() || model.task().kind;
+  std::vector<Shape> shapes;
   std::vector<OutputSummary> summaries;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto& [name, id] = graph.outputs[i];
@@ -75,15 +75,10 @@ std::vector<OutputSummary> summarize(const Model& model, const std::vector<Tenso
       summary.top.push_back(best_classes(std::span(values).subspan(sample * classes, classes),
                                          kinds[id], labels, options.top));
     }
-    // The values of an integer output may be the classes themselves.
-    labels_fit |= (!node.element.is_real() && !node.element.quantization) ||
-                  (shape.size() > 1 && shape[node.channel_axis.value_or(1)] == std::ssize(labels));
+    shapes.push_back(shape);
     summaries.push_back(std::move(summary));
   }
-  if (!labels_fit) {
-    fail("there are {} labels, but the model's output is {}", labels.size(),
-         shape_text(outputs[0].shape()));
-  }
+  require_fitting_labels(state_of(model).network, graph, shapes);
   return summaries;
 }
 

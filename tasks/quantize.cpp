@@ -10,6 +10,7 @@
 #include "models/task.hpp"
 #include "quantizer/quantizer.hpp"
 #include "tasks/calibration_set.hpp"
+#include "tasks/classes.hpp"
 
 namespace refcnn {
 
@@ -17,6 +18,8 @@ QuantizeReport quantize(const Model& model, const std::vector<CalibrationData>& 
                         const std::filesystem::path& output, const QuantizeOptions& options) {
   constexpr size_t kFewSamples = 16;
   require_model_extension(output);
+  if (model.task().kind || !model.options().labels.empty())
+    require_fit_to_ship(state_of(model).network);
   CalibrationSet samples(model, data);
   std::vector<std::filesystem::path> read = samples.files();
   read.insert(read.end(), model.files().begin(), model.files().end());

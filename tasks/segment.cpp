@@ -36,13 +36,13 @@ std::vector<int64_t> foreground_of(std::span<const float> scores, ScoreKind kind
 ClassMap class_map(const Model& model, const std::vector<Tensor>& outputs) {
   const std::shared_ptr<SizedModel> sized = state_of(model).any_size();
   const Graph& graph = sized->graph();
+  require_fitting_task(state_of(model).network, graph);
   const size_t index = task_outputs(graph, Task::kSegment).scores;
   const NodeId id = graph.outputs[index].node;
   const Node& node = graph.nodes[id];
   const Tensor output = task_output(graph, outputs, index);
   Shape shape = output.shape();
-  const bool last =
-      shape.size() == 4 && (node.channel_axis == 3 || (shape[3] == 1 && shape[1] > 1));
+  const bool last = has_channels_last(node, shape);
   if (shape.size() == 3) shape.insert(shape.begin() + 1, 1);
   const int64_t channels = shape[last ? 3 : 1];
   ClassMap map{shape[last ? 1 : 2], shape[last ? 2 : 3]};
@@ -50,19 +50,11 @@ ClassMap class_map(const Model& model, const std::vector<Tensor>& outputs) {
     map.classes = outputs[index].to_vector<int64_t>();
     return map;
   }
-  const size_t labels = model.labels().size();
-  if (labels > 0 && int64_t(labels) != std::max<int64_t>(channels, 2)) {
-    fail("there are {} labels, but the model tells {} classes apart", labels,
-         std::max<int64_t>(channels, 2));
-  }
   const std::span<const float> scores = output.values<float>();
   if (channels == 1) {
     map.classes =
         foreground_of(scores, score_kinds(graph)[id], model.task().confidence.value_or(0.5));
     return map;
-  }
-  if (model.task().confidence) {
-    fail("{} is for a map with one score, and this has {}", option::kConfidence, channels);
   }
   const int64_t area = map.height * map.width;
   const auto score = [&](int64_t pixel, int64_t channel) {

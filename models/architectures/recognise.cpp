@@ -244,7 +244,11 @@ Recognition recognise_timm(const Checkpoint& checkpoint, std::string_view config
   if (const std::string change = config.timm_change(); !change.empty()) refuse(" with " + change);
   Recognition found =
       as_member_of(family, checkpoint, saved, options, "The definition is timm's.", advice);
-  config.apply_timm_settings(found.description);
+  try {
+    config.apply_timm_settings(found.description);
+  } catch (const Error& error) {
+    fail("{}. {}", error.cause(), advice);
+  }
   found.notes.emplace_back("Picture settings come from config.json.");
   return found;
 }

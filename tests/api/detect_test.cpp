@@ -136,6 +136,44 @@ TEST_CASE("a shipped model keeps its task") {
       "only tensors");
 }
 
+TEST_CASE("a model is not shipped with labels or a confidence that it would refuse") {
+  const TemporaryFolder folder;
+  const auto ship = [&](const std::string& shape, const ModelOptions& options) {
+    const std::string layer = R"({"name": "y", "op": "reshape", "shape": [)" + shape + "]}";
+    convert_file(
+        folder.write("m.json", R"({"refcnn": 1, "inputs": [{"shape": [1, 3, 2, 2]}], "layers": [)" +
+                                   layer + "]}"),
+        folder / "m.safetensors", {}, options);
+  };
+  CHECK_ERROR(ship("1, 12", {.labels = {"a"}}), "output is 1x12");
+  CHECK_ERROR(ship("1, 6, 2", {.labels = {"a"}, .task = {Task::kYoloV8}}), "finds 2 classes");
+  CHECK_ERROR(ship("1, 2, 6", {.labels = {"a", "b"}, .task = {Task::kYoloV5}}), "finds 1 classes");
+  CHECK_ERROR(ship("1, 3, 2, 2", {.labels = {"a"}, .task = {Task::kSegment}}), "3 classes apart");
+  CHECK_ERROR(ship("1, 3, 2, 2", {.task = {Task::kSegment, 0.5}}), "map with one score");
+  CHECK_FALSE(std::filesystem::exists(folder / "m.safetensors"));
+  ship("1, 6, 2", {.labels = {"a", "b"}, .task = {Task::kYoloV8}});
+  CHECK(Model(folder / "m.safetensors").labels().size() == 2);
+}
+
+TEST_CASE("a size that is given takes the place of the model's letterbox, or of its crop") {
+  const Image picture = gray_picture(32, 16);
+  const auto place = [&](const std::string& input, const ImageSettings& given) {
+    const Model model = described(input, R"({"name": "y", "op": "relu"})", {.image = given});
+    return corners(framing_of(model, picture.view()).place);
+  };
+  using Corners = std::vector<double>;
+  const std::string fixed = R"({"shape": [1, 1, 8, 8], "image": {"letterbox": true}})";
+  CHECK(place(fixed, {}) == Corners{0, 2, 8, 6});
+  CHECK(place(fixed, {.resize = {8, 8}}) == Corners{0, 0, 8, 8});
+  CHECK(place(fixed, {.resize = {8}, .crop = {8}}) == Corners{-4, 0, 12, 8});
+  CHECK(place(fixed, {.resize = {8}, .letterbox = true}) == Corners{0, 2, 8, 6});
+  const std::string open = R"({"shape": [1, 1, null, null], "image": )";
+  CHECK(place(open + R"({"letterbox": true, "resize": [8, 8]}})", {.resize = {4}}) ==
+        Corners{0, 1, 4, 3});
+  CHECK(place(open + R"({"resize": [8], "crop": [8]}})", {.resize = {4}, .letterbox = true}) ==
+        Corners{0, 1, 4, 3});
+}
+
 TEST_CASE("scores that share 8 bits with pixels are refused") {
   const auto with_step = [](const std::string& step) {
     return described(R"({"shape": [1, 1, 5, 2], "dtype": "int8", "quantization": {"scale": )" +
@@ -159,6 +197,12 @@ TEST_CASE("any layer can be an output, and only classes are printed as classes")
   const Model whole = sample_model({.layers = {"fc"}});
   CHECK(summarize(whole, whole.run({layers.at("input")}))[0].top[0][0].label == "Sneaker");
   CHECK_ERROR(sample_model({.layers = {"conv3"}}), "did you mean");
+
+  const Model before_argmax = described(
+      R"({"shape": [1, 2]})",
+      R"({"name": "scores", "op": "relu"}, {"name": "best", "op": "argmax", "dim": 1}, {"name": "y", "op": "reshape", "shape": [1, 1]})",
+      {.layers = {"scores"}});
+  CHECK(summarize(before_argmax, before_argmax.run({random_tensor({1, 2}, 1)}))[0].top.size() == 1);
 
   for (const std::string shape : {"1, 4, 1", "1, 4"}) {
     const Model anchors = described(

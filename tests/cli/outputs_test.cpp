@@ -38,6 +38,7 @@ TEST_CASE("an output that would lose a file is refused before the work starts") 
       {kRun + "pictures/bag.png -o golden.npy", "write-protected"},
       {kRun + "pictures -o absent/a.csv", "folder does not exist"},
       {kRun + "pictures -o a.xlsx", "cannot be written"},
+      {kRun + "pictures/bag.png -o a.jpg", ".png for a picture"},
       {"refcnn run net.json pictures -o net.weights.safetensors", "is in use"},
       {"refcnn convert model.pth model.pth", "is in use"},
       {"refcnn convert net.weights.safetensors net.json --graph model.json", "is in use"},

@@ -119,6 +119,9 @@ TEST_CASE("torchvision's layouts are recognised, with every parameter in a layer
       CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnet34"})", {}), "18 layers");
       CHECK_ERROR(recognise_timm(checkpoint, R"({"architecture": "resnet18_x"})", {}),
                   "timm.create_model");
+      const std::string bordered =
+          R"({"architecture": "resnet18", "pretrained_cfg": {"crop_mode": "border"}})";
+      CHECK_ERROR(recognise_timm(checkpoint, bordered, {}), "pixels. Export it in Python");
     }
     checkpoint.add("model.module.extra.weight", Tensor({1}, std::vector{1.0}));
     CHECK_ERROR(recognise(checkpoint, {}), "extra.weight");
