@@ -13,6 +13,7 @@
 #include "fast/steps/plain.hpp"
 #include "fast/steps/planar.hpp"
 #include "fast/steps/resample.hpp"
+#include "fast/steps/transposed.hpp"
 #include "fast/steps/typed.hpp"
 #include "fast/steps/winograd.hpp"
 
@@ -253,9 +254,13 @@ void reserve_frames(ProgramBuilder& builder, const std::vector<Task>& tasks,
 }  // namespace
 
 Program lower_graph(const Graph& graph, const Kernels& kernels, const PlanOptions& options) {
-  const std::vector<FusedLayer> layers = fuse(graph);
   const std::map<NodeId, ConvAlgorithm> algorithms =
       choose_algorithms(graph, kernels, options.algorithm);
+  std::set<NodeId> sloped;
+  for (const auto& [id, algorithm] : algorithms) {
+    if (algorithm != ConvAlgorithm::kPlanar) sloped.insert(id);
+  }
+  const std::vector<FusedLayer> layers = fuse(graph, sloped);
   ProgramBuilder builder(graph, kernels, options.shared_weights.get());
   const std::vector<Task> tasks = schedule(graph, layers, algorithms);
   reserve_frames(builder, tasks, algorithms);

@@ -44,7 +44,7 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
     const Node& node = graph.nodes[layer.head];
     Task& task = ending_at[layer.last].emplace(Task{&layer});
     if (!node.element.is_real()) continue;
-    if (is_depthwise(node) && !layer.residual) task.chain = Chain{nullptr, &layer, nullptr};
+    if (is_depthwise(node)) task.chain = Chain{nullptr, &layer, nullptr};
     if (node.inputs.size() != 1 || readers[node.inputs[0]] != 1) continue;
 
     // This layer is the only reader of the one before it, which it may therefore take in.
@@ -63,7 +63,7 @@ std::vector<Task> schedule(const Graph& graph, const std::vector<FusedLayer>& la
     const bool starts_next_chain = is_pointwise(node) && feeds_tiles[layer.last] &&
                                    !layer.residual &&
                                    node.shape[1] >= graph.nodes[node.inputs[0]].shape[1];
-    if (takes_tiles(node) && !layer.residual && after_direct_conv) {
+    if (takes_tiles(node) && after_direct_conv) {
       task.chain = Chain{before->layer, &layer, nullptr};
     } else if (!is_pointwise(node) || (before->chain && starts_next_chain)) {
       continue;

@@ -32,7 +32,8 @@ FixedTaps pillow_taps(const ResizedAxis& axis, Interpolation interpolation) {
   const double reach = radius * widening;
   const auto centre = [&](int64_t i) { return (static_cast<double>(axis.start + i) + 0.5) * step; };
   const auto edge = [&](int64_t i, double offset) {
-    return std::clamp<int64_t>(static_cast<int64_t>(centre(i) + offset + 0.5), 0, axis.from);
+    return std::clamp<int64_t>(static_cast<int64_t>(std::floor(centre(i) + offset + 0.5)), 0,
+                               axis.from);
   };
   int64_t most = 1;
   for (int64_t i = 0; i < axis.kept; ++i) most = std::max(most, edge(i, reach) - edge(i, -reach));

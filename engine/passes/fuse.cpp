@@ -60,13 +60,20 @@ bool fold_constant(const Graph& graph, const Node& node, int64_t axis, FusedLaye
 }
 
 /// Takes in `node`, the only reader of the layer's value, if the layer's formula has room for it.
-bool absorb(const Graph& graph, const Node& node, FusedLayer& layer) {
+bool absorb(const Graph& graph, const Node& node, FusedLayer& layer,
+            const std::set<NodeId>& sloped) {
   const Node& head = graph.nodes[layer.head];
   if (!head.element.is_real() || !node.element.is_real()) return false;
   if (layer.activation.kind != Unary::kIdentity || node.shape != head.shape) return false;
   if (const auto* unary = std::get_if<Unary>(&node.op)) {
     if (layer.scale.empty() && !std::holds_alternative<Binary>(head.op)) return false;
     layer.activation = *unary;
+    return true;
+  }
+  if (const auto* prelu = std::get_if<PRelu>(&node.op); prelu && sloped.contains(layer.head)) {
+    const std::vector<double> slopes = prelu->weight.tensor.to_vector<double>();
+    layer.activation = Unary{Unary::kLeakyRelu};
+    layer.slopes = slopes.size() == 1 ? std::vector(layer.scale.size(), slopes[0]) : slopes;
     return true;
   }
   if (layer.scale.empty() || layer.residual) return false;
@@ -99,14 +106,14 @@ FusedLayer start_layer(const Node& node, NodeId id) {
 
 }  // namespace
 
-std::vector<FusedLayer> fuse(const Graph& graph) {
+std::vector<FusedLayer> fuse(const Graph& graph, const std::set<NodeId>& sloped) {
   const std::vector<int> readers = graph.reader_counts();
   // Each layer is kept under its last node, which is where it must run.
   std::vector<std::optional<FusedLayer>> ending_at(graph.nodes.size());
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     const auto host = std::find_if(node.inputs.begin(), node.inputs.end(), [&](NodeId input) {
-      return readers[input] == 1 && absorb(graph, node, *ending_at[input]);
+      return readers[input] == 1 && absorb(graph, node, *ending_at[input], sloped);
     });
     if (host == node.inputs.end()) {
       ending_at[id] = start_layer(node, id);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -22,10 +23,13 @@ struct FusedLayer {
   std::vector<double> scale, shift;
   std::optional<NodeId> residual;
   Unary activation;
+  /// For a PRelu, each channel's slope, in place of the one of a leaky ReLU in `activation`.
+  std::vector<double> slopes;
 };
 
 /// In an order in which they can run. Only the value of each one's `last` is read by others.
-std::vector<FusedLayer> fuse(const Graph& graph);
+/// Only the heads in `sloped` take in a PRelu.
+std::vector<FusedLayer> fuse(const Graph& graph, const std::set<NodeId>& sloped = {});
 
 /// The axis that `scale` and `shift` go along: the last for a Linear, and else the second.
 int64_t channel_axis(const Node& head);

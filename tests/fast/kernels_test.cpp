@@ -30,9 +30,12 @@ TEST_CASE("NaN and infinity reach only the outputs that depend on them") {
   for (unsigned seed = 0; seed < seeds(24); ++seed) {
     GraphMaker maker(seed);
     const NodeId x = maker.input({1, 8, 13, 13});
+    const auto sloped = [&](NodeId y) {
+      return maker.add(PRelu{maker.weight({maker.shape(y)[1]})}, {y});
+    };
     const Graph graph =
-        maker.finish({maker.conv(x, 8, 3), maker.conv(x, 8, 3, 2), maker.conv(x, 8, 3, 1, 4),
-                      maker.any_conv(x), maker.any_pool(x)});
+        maker.finish({sloped(maker.conv(x, 40, 3)), maker.conv(x, 8, 3, 2),
+                      sloped(maker.conv(x, 44, 3, 1, 4)), maker.any_conv(x), maker.any_pool(x)});
     std::vector<float> values = random_inputs(graph, seed)[0].to_vector<float>();
     values[maker.between(0, std::ssize(values) - 1)] = seed % 2 == 0 ? NAN : INFINITY;
     const std::vector<Tensor> inputs = {Tensor(graph.nodes[x].shape, values)};
@@ -77,6 +80,26 @@ TEST_CASE("a gated activation after any number of rows, whole vectors or not") {
     const NodeId wide = maker.add(gate, {maker.conv(x, channels, 1)});
     const NodeId mixed = maker.add(gate, {maker.conv(wide, channels, 3, 1, channels)});
     check_against_reference(maker.finish({mixed, maker.add(gate, {x})}), seed);
+  }
+}
+
+TEST_CASE("each kind of convolution takes in a residual and a PReLU") {
+  for (unsigned seed = 0; seed < seeds(32); ++seed) {
+    GraphMaker maker(seed);
+    NodeId x = maker.input({maker.between(1, 2), 6, seed % 8 < 4 ? 7 : 23, seed % 8 < 4 ? 6 : 14});
+    const int64_t channels = 2 * maker.between(5, 40);
+    const std::pair<int64_t, int64_t> kernels_and_groups[] = {
+        {1, 1}, {3, channels}, {1, 1}, {3, 1}, {1, channels}, {3, channels / 2}};
+    for (const auto& [kernel, groups] : kernels_and_groups) {
+      x = maker.conv(x, channels, kernel, 1, groups);
+      if (maker.chance(40)) x = maker.add(Binary{}, {x, maker.input(maker.shape(x))});
+      x = maker.add(PRelu{maker.weight({maker.chance(20) ? 1 : channels})}, {x});
+    }
+    const Graph graph = maker.finish({x});
+    const PlanOptions options{.algorithm = static_cast<ConvAlgorithm>(seed % 4),
+                              .whole_batch = true};
+    CHECK(std::ranges::count(kernels_of(graph, options), "elementwise") == 0);
+    check_against_reference(graph, seed, options);
   }
 }
 

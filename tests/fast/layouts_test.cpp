@@ -43,16 +43,6 @@ TEST_CASE("softmax, reductions and norms along every axis") {
   }
 }
 
-TEST_CASE("a value that several layers pad") {
-  for (unsigned seed = 0; seed < seeds(16); ++seed) {
-    GraphMaker maker(seed);
-    const NodeId x = maker.activation(maker.conv(any_map(maker, 5, 30), 12, 1));
-    check_against_reference(maker.finish({maker.conv(x, 12, 3, 2, 12), maker.conv(x, 12, 3, 1, 12),
-                                          maker.conv(x, 9, seed % 4 == 0 ? 5 : 3, 2)}),
-                            seed);
-  }
-}
-
 TEST_CASE("lines with ties, NaN and infinity") {
   GraphMaker maker(1);
   const NodeId x = maker.input({1, 5, 37});
@@ -129,6 +119,30 @@ TEST_CASE("a convolution with few outputs goes along the pixels") {
   }
 }
 
+TEST_CASE("so does a transposed one, with phases of unlike windows or of none") {
+  for (unsigned seed = 0; seed < seeds(48); ++seed) {
+    GraphMaker maker(seed);
+    const int64_t outputs = 1 + seed % 4, channels = maker.between(1, 5);
+    const auto pair = [&](int64_t low, int64_t high) {
+      return Shape{maker.between(low, high), maker.between(low, high)};
+    };
+    NodeId x = maker.input({maker.between(1, 2), channels, 11, maker.between(21, 30)});
+    if (maker.chance(50)) x = maker.conv(x, channels, 1);
+    x = maker.add(
+        ConvTranspose{maker.weight({channels, outputs, maker.between(1, 5), maker.between(1, 9)}),
+                      maker.weight({outputs}),
+                      pair(1, 3),
+                      {maker.between(-1, 1), 1, 0, maker.between(0, 2)},
+                      pair(1, 2),
+                      pair(0, 1)},
+        {x});
+    if (maker.chance(30)) x = maker.add(Binary{}, {x, maker.input(maker.shape(x))});
+    const Graph graph = maker.finish({maker.chance(50) ? maker.activation(x) : x});
+    if (outputs <= 2 && instruction_sets().size() > 1) CHECK(has_step(graph, "planar conv"));
+    check_against_reference(graph, seed, {.whole_batch = true});
+  }
+}
+
 TEST_CASE("any layer can store into the padding of the next") {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphMaker maker(seed);
@@ -139,6 +153,16 @@ TEST_CASE("any layer can store into the padding of the next") {
         maker.finish({seed % 2 == 0 ? maker.any_conv(x)
                                     : maker.conv(x, channels, 3, maker.between(1, 2), channels)}),
         seed);
+  }
+}
+
+TEST_CASE("a value that several layers pad") {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    GraphMaker maker(seed);
+    const NodeId x = maker.activation(maker.conv(any_map(maker, 5, 30), 12, 1));
+    check_against_reference(maker.finish({maker.conv(x, 12, 3, 2, 12), maker.conv(x, 12, 3, 1, 12),
+                                          maker.conv(x, 9, seed % 4 == 0 ? 5 : 3, 2)}),
+                            seed);
   }
 }
 

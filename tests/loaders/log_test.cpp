@@ -17,8 +17,8 @@ std::vector<Checkpoint> runs_of(std::string_view log) {
 TEST_CASE("a layer is found in a log, whatever comes before and around it") {
   const char* const logs[] = {
       "conv1: 1 2.5 -3 4 5 6",
-      "\uFEFFboot: 2 cores, 80 MHz\r\nconv1:\r\n1, 2.5, -3,\r\nheap free: 1024\r\n4, 5, "
-      "6,\r\n7\r\n",
+      ("\uFEFFboot: 2 cores, 80 MHz\r\nconv1:\r\n1, 2.5, -3,\r\n"
+       "heap free: 1024\r\n4, 5, 6,\r\n7\r\n"),
       ("\x1b[0;32mI (300) nn: conv1 [1x6] = [1, 2.5, -3,\x1b[0m\n"
        "\x1b[0;32mI (317) nn: 4, 5, 6]\x1b[0m\n"),
       "12:00:01.123 -> conv1 (6):\n12:00:01.124 -> 1 2.5 -3\n12:00:01.125 -> 4 5 6\n",

@@ -172,10 +172,25 @@ void activate_groups(const Activation& activation, const Rows& rows) {
 #undef REFCNN_ROWS
 }
 
+void apply_slopes(const float* slopes, const Rows rows) {
+  const auto sloped = [&](Vec x, int64_t i) REFCNN_LAMBDA {
+    return hn::IfThenElse(hn::Gt(x, splat(0)), x, x * load(slopes + i));
+  };
+  const int64_t rest = rows.length % kLanes, whole = rows.length - rest;
+  for (int64_t r = 0; r < rows.count; ++r) {
+    const float* in = rows.in + rows.offsets[r];
+    float* out = rows.out + rows.offsets[r];
+    for (int64_t i = 0; i < whole; i += kLanes) store(sloped(load(in + i), i), out + i);
+    if (rest > 0) store_first(sloped(load_first(in + whole, rest), whole), out + whole, rest);
+  }
+}
+
 }  // namespace
 
 void activate(const Activation& activation, const float* in, float* out,
               const std::int32_t* offsets, int64_t count, int64_t length) {
+  if (activation.slopes != nullptr)
+    return apply_slopes(activation.slopes, {in, out, offsets, count, length});
   constexpr int64_t kGroupFloats = Group::kVectors * kLanes;
   const int64_t rest = length % (count > 1 ? kLanes : kGroupFloats), whole = length - rest;
   if (whole > 0) activate_groups(activation, {in, out, offsets, count, whole});

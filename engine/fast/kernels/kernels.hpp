@@ -21,9 +21,18 @@ struct Activation {
   bool has_low = false, has_high = false;
   Unary::Kind then = Unary::kIdentity;
   float alpha = 0, beta = 0;
+  /// Where not null, a leaky ReLU's slope for each channel, padded to whole vectors.
+  const float* slopes = nullptr;
 
   Activation() = default;
   explicit Activation(const Unary& op);
+
+  /// For a call whose rows start with this channel.
+  Activation from_channel(int64_t channel) const {
+    Activation shifted = *this;
+    if (slopes != nullptr) shifted.slopes += channel;
+    return shifted;
+  }
 };
 
 /// Applies `activation.then` where it has no vector form.
@@ -94,6 +103,8 @@ struct WindowCall {
   Pixels<const float> in;
   int64_t first_row, ring_rows;
   Pixels<float> out;
+  /// Added to the sums. Its data may be null, and is never that of `out`.
+  Pixels<const float> residual;
   int64_t rows, columns, vectors;
   Window window;
   /// For each vector of channels, the bias and then each tap's weight. Null for a maximum.

@@ -37,7 +37,7 @@ HWY_INLINE void slide(const float* in, int64_t step, const float* taps, Vec (&su
 /// A kWidth of 0 takes any window.
 template <bool kMaximum, int kWidth, int kStride, int kCount>
 HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
-                      const float* weights, float* out) {
+                      const float* weights, const float* residual, float* out) {
   const Window& window = call.window;
   const int64_t step = call.in.pixel_stride;
   Vec sums[kCount];
@@ -58,6 +58,10 @@ HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
         }
       }
     }
+  }
+  if (!kMaximum && residual != nullptr) {
+    REFCNN_UNROLL for (int i = 0; i < kCount; ++i) sums[i] +=
+        load(residual + i * call.residual.pixel_stride);
   }
   if (call.activation->has_low || call.activation->has_high) {
     const Vec low = splat(call.activation->low);
@@ -82,9 +86,11 @@ HWY_NOINLINE void windows(const WindowCall& given) {
       const int64_t x = std::min(next, call.columns - kCount);
       const float* in = call.in.at(0, x * window.stride_x);
       float* out = call.out.at(y, x);
+      const float* residual = call.residual.data != nullptr ? call.residual.at(y, x) : nullptr;
       for (int64_t v = 0; v < call.vectors; ++v) {
         strip<kMaximum, kWidth, kStride, kCount>(
-            call, in + v * kLanes, row, call.weights + v * weight_stride, out + v * kLanes);
+            call, in + v * kLanes, row, call.weights + v * weight_stride,
+            residual != nullptr ? residual + v * kLanes : nullptr, out + v * kLanes);
       }
     }
     if (call.activation->then == Unary::kIdentity) continue;

@@ -39,6 +39,7 @@ struct Banded {
   int64_t pad_top, pad_left;
   const float* weights = nullptr;
   float fill = 0;
+  std::optional<View> residual;
   Activation activation;
 
   int64_t band_rows, tile_width, tile_channels;
@@ -51,8 +52,9 @@ struct Banded {
   View out;
 
   Views reads() const {
-    return joined(producer ? producer->reads() : Views{in},
-                  destination ? destination->reads() : Views{});
+    Views views = producer ? producer->reads() : Views{in};
+    if (residual) views.push_back(*residual);
+    return joined(views, destination ? destination->reads() : Views{});
   }
   Views writes() const { return {destination ? destination->out : out}; }
 
@@ -144,18 +146,25 @@ struct Banded {
                           ? band_out
                           : context.at(out) + n * out.strides[0] + band.first * out.strides[2];
       const int64_t weights_before = panel.first_output * (1 + window.height * window.width);
+      Pixels<const float> added{};
+      if (residual) {
+        added = image_of<const float>(context, *residual, n, panel.first_output);
+        added.data = added.at(band.first, 0);
+      }
+      const Activation own = activation.from_channel(panel.first_output);
       context.kernels.window({.in = is_framed
                                         ? image_of<const float>(context, in, n, panel.first_output)
                                         : Pixels<const float>{tile, tile_row(), tile_channels},
                               .first_row = top % ring,
                               .ring_rows = ring,
                               .out = {result + panel.first_output, out.strides[2], out.strides[3]},
+                              .residual = added,
                               .rows = band.size(),
                               .columns = out_width,
                               .vectors = panel.vectors,
                               .window = window,
                               .weights = weights != nullptr ? weights + weights_before : nullptr,
-                              .activation = &activation});
+                              .activation = &own});
     }
     for (size_t i = 0; projection && i < projection->panels().size(); ++i) {
       const int64_t first_pixel = (n * out_height + band.first) * out_width;
@@ -219,6 +228,7 @@ void set_source(ProgramBuilder& builder, const Chain& chain, Banded& step) {
   } else {
     View in = builder.pixels(node.inputs[0]);
     step.is_framed = conv != nullptr && (conv->padding_mode != PadMode::kConstant ||
+                                         conv->padding == Shape(conv->padding.size()) ||
                                          builder.frame_around(in, conv->padding));
     if (step.is_framed) {
       in = padded(builder, in, conv->padding, conv->padding_mode);
@@ -250,7 +260,8 @@ void add_banded(ProgramBuilder& builder, const Chain& chain) {
   if (const auto* conv = std::get_if<Conv>(&node.op)) {
     set_window(step, *conv, conv->weight.tensor.shape(), conv->padding);
     step.weights = depthwise_weights(builder, *chain.window);
-    step.activation = Activation(chain.window->activation);
+    step.activation = activation_of(builder, *chain.window);
+    if (chain.window->residual) step.residual = as_images(builder.pixels(*chain.window->residual));
     kernel = fmt::format("depthwise {}x{}", step.window.height, step.window.width);
   } else {
     const auto& pool = std::get<Pool>(node.op);

@@ -178,24 +178,6 @@ void list_picks(Copy& copy) {
   copy.picks = std::move(picks);
 }
 
-/// Fills the padding around the value that lies in the middle of `whole`.
-void add_border(ProgramBuilder& builder, const View& whole, const View& inside,
-                const Shape& padding, PadMode mode) {
-  IndexMaps maps = index_maps(pad_of(padding, mode), inside.shape);
-  View rest = whole;
-  for (int64_t axis = 2; axis < whole.rank(); ++axis) {
-    const Shape map = maps[axis];
-    const int64_t before = padding[axis - 2], after = before + inside.shape[axis];
-    for (const Range side : {Range{0, before}, Range{after, whole.shape[axis]}}) {
-      maps[axis].assign(map.begin() + side.first, map.begin() + side.last);
-      if (side.size() > 0)
-        add_copy(builder, rest.sliced(axis, side.first, side.size()), inside, maps);
-    }
-    maps[axis].assign(map.begin() + before, map.begin() + after);
-    rest = rest.sliced(axis, before, inside.shape[axis]);
-  }
-}
-
 Copy plan_copy(const View& to, const View& from, const IndexMaps& maps, double fill) {
   Shape order = to.memory_order();
   const int64_t inner = order.back();
@@ -280,6 +262,23 @@ View gathered(ProgramBuilder& builder, const View& from, const IndexMaps& maps, 
   View to = builder.allocate(shape, order, pixels, from.dtype);
   add_copy(builder, to, from, maps, fill);
   return to;
+}
+
+void add_border(ProgramBuilder& builder, const View& whole, const View& inside,
+                const Shape& padding, PadMode mode) {
+  IndexMaps maps = index_maps(pad_of(padding, mode), inside.shape);
+  View rest = whole;
+  for (int64_t axis = 2; axis < whole.rank(); ++axis) {
+    const Shape map = maps[axis];
+    const int64_t before = padding[axis - 2], after = before + inside.shape[axis];
+    for (const Range side : {Range{0, before}, Range{after, whole.shape[axis]}}) {
+      maps[axis].assign(map.begin() + side.first, map.begin() + side.last);
+      if (side.size() > 0)
+        add_copy(builder, rest.sliced(axis, side.first, side.size()), inside, maps);
+    }
+    maps[axis].assign(map.begin() + before, map.begin() + after);
+    rest = rest.sliced(axis, before, inside.shape[axis]);
+  }
 }
 
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode) {

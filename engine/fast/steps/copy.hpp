@@ -25,4 +25,8 @@ View row_major(ProgramBuilder& builder, const View& from);
 /// `from` with a convolution's `padding`; itself where there is none.
 View padded(ProgramBuilder& builder, const View& from, const Shape& padding, PadMode mode);
 
+/// Fills the padding around the value that lies in the middle of `whole`.
+void add_border(ProgramBuilder& builder, const View& whole, const View& inside,
+                const Shape& padding, PadMode mode);
+
 }  // namespace refcnn::fast

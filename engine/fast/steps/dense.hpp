@@ -17,6 +17,5 @@ Product conv_product(ProgramBuilder& builder, const FusedLayer& layer, NodeId in
 Destination destination_of(ProgramBuilder& builder, const FusedLayer& layer);
 
 void add_linear(ProgramBuilder& builder, const FusedLayer& layer);
-void add_conv_transpose(ProgramBuilder& builder, const FusedLayer& layer);
 
 }  // namespace refcnn::fast

@@ -99,12 +99,18 @@ const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& v
   return floats;
 }
 
+Activation activation_of(ProgramBuilder& builder, const FusedLayer& layer) {
+  Activation activation(layer.activation);
+  if (!layer.slopes.empty()) activation.slopes = padded_floats(builder, layer.slopes);
+  return activation;
+}
+
 Product::Product(ProgramBuilder& builder, Source source, const Filters& filters,
                  const FusedLayer& layer, const std::string& form)
     : source_(std::move(source)),
       panels_(filters.panels(builder.kernels())),
       bias_(padded_floats(builder, layer.shift)),
-      activation_(layer.activation),
+      activation_(activation_of(builder, layer)),
       lanes_(builder.kernels().lanes),
       flops_(2 * std::ssize(source_.rows) * filters.outputs * filters.group_inputs * filters.taps),
       outputs_(filters.outputs),
@@ -157,6 +163,7 @@ void Product::multiply(const Context& context, const float* input, size_t panel,
   const int64_t width = vectors * lanes_;
   const int64_t depth = std::ssize(source_.taps) * panels_[panel].inputs;
   const float* weights = gated_weights_ ? context.at(*gated_weights_) : weights_;
+  const Activation activation = activation_.from_channel(panels_[panel].first_output);
   // Every tile of rows reads the weights again, so they go in blocks that stay in the cache.
   const int64_t blocks = std::max<int64_t>(ceil_div(depth * width, kDepthBlockFloats), 1);
   for (int64_t i = 0; i < blocks; ++i) {
@@ -176,7 +183,7 @@ void Product::multiply(const Context& context, const float* input, size_t panel,
          .out_rows = target.out_rows,
          .residual = i == 0 ? target.residual : nullptr,
          .residual_rows = target.residual_rows,
-         .activation = i + 1 == blocks ? &activation_ : nullptr,
+         .activation = i + 1 == blocks ? &activation : nullptr,
          .prefetch = prefetch.value_or(Prefetch(weights, start + kc * width, kc * width)),
          .far_output = target.far && i == 0});
   }
@@ -208,7 +215,7 @@ void Product::mend_leaks(const Context& context, const float* input, size_t inde
       }
       out[lane] = sum;
     }
-    activate_row(context, activation_, out, count);
+    activate_row(context, activation_.from_channel(panel.first_output), out, count);
   }
 }
 

@@ -45,6 +45,8 @@ void activate_row(const Context& context, const Activation& activation, float* r
 /// Floats for a kernel, padded with zeros to whole cache lines.
 const float* padded_floats(ProgramBuilder& builder, const std::vector<double>& values);
 
+Activation activation_of(ProgramBuilder& builder, const FusedLayer& layer);
+
 class Product {
  public:
   /// `form` tells apart the products that one layer is made of.

@@ -212,7 +212,7 @@ void add_winograd(ProgramBuilder& builder, const FusedLayer& layer, ConvAlgorith
   transforms.bias = padded_floats(builder, layer.shift);
   transforms.zeros =
       builder.zeros(transforms.in.shape[1] + kernels.most_vectors * transforms.lanes);
-  transforms.activation = Activation(layer.activation);
+  transforms.activation = activation_of(builder, layer);
   transforms.kernel = conv.weight.tensor;
   transforms.scale = layer.scale;
 

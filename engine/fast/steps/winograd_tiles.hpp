@@ -62,13 +62,14 @@ struct Transforms : WinogradForm {
   void write_tiles(const Context& context, int64_t n, Range tiles, const Panel& panel,
                    const Planes& from) const {
     const int64_t channel = panel.first_output;
+    const Activation own = activation.from_channel(channel);
     context.kernels.winograd_output(
         {.tiles = tiles_of(out, tiles, panel.vectors, from),
          .out = image_of<float>(context, out, n, channel),
          .residual = residual ? image_of<const float>(context, *residual, n, channel)
                               : Pixels<const float>{},
          .bias = bias + channel,
-         .activation = &activation});
+         .activation = &own});
   }
 
   /// Whether the tile's inputs were finite. Each of them goes into one of the four corner sums.
@@ -110,7 +111,7 @@ struct Transforms : WinogradForm {
               residual ? image_of<float>(context, *residual, n, first).at(y, x)[c] : 0;
           pixel[c] = direct_sum(image_of<const float>(context, in, n), first + c, y, x) + added;
         }
-        activate_row(context, activation, pixel, count);
+        activate_row(context, activation.from_channel(first), pixel, count);
       }
     }
   }
