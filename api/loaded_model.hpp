@@ -8,8 +8,15 @@
 
 namespace refcnn {
 
+// A nested class would be exported with the class around it.
+#ifdef __ELF__
+#define REFCNN_HIDDEN __attribute__((visibility("hidden")))
+#else
+#define REFCNN_HIDDEN
+#endif
+
 /// A network with a cache of the input sizes that it has met. Safe to share between threads.
-struct Model::State {
+struct REFCNN_HIDDEN Model::State {
  public:
   State(Network opened, ModelOptions chosen);
 

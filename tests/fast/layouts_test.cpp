@@ -70,6 +70,31 @@ TEST_CASE("lines with ties, NaN and infinity") {
   }
 }
 
+TEST_CASE("comparisons and choices keep NaN, infinity and the smallest numbers apart") {
+  const float odd[] = {NAN, INFINITY, -INFINITY, 0, -0.0F, 0x1p-149F, 1};
+  std::vector<float> values;
+  for (int i = 0; i < 49; ++i) values.push_back(odd[i % 7]);
+  GraphMaker maker(0);
+  const NodeId x = maker.input({49});
+  const NodeId column = maker.add(Constant{{Tensor({7, 1}, std::vector(odd, odd + 7))}});
+  std::vector<NodeId> outputs;
+  for (int kind = Compare::kEqual; kind <= Compare::kGreaterEqual; ++kind) {
+    const NodeId mask = maker.add(Compare{static_cast<Compare::Kind>(kind)}, {x, column});
+    outputs.insert(outputs.end(), {maker.add(Cast{DType::kFloat32}, {mask}),
+                                   maker.add(Select{}, {mask, column, x})});
+  }
+  const Graph graph = maker.finish(outputs);
+  const std::vector<Tensor> inputs = {Tensor({49}, values)},
+                            expected = run_reference(graph, inputs);
+  for (const std::string& isa : instruction_sets()) {
+    const std::vector<Tensor> actual = run_fast(graph, Plan(graph, {isa}), inputs);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      INFO(isa, ", output ", i);
+      CHECK(std::ranges::equal(actual[i].bytes(), expected[i].cast(DType::kFloat32).bytes()));
+    }
+  }
+}
+
 TEST_CASE("a group norm keeps its digits far from 0") {
   GraphMaker maker(2);
   const Graph graph =

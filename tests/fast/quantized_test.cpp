@@ -75,4 +75,42 @@ TEST_CASE("quantized layers on maps of several blocks, bands and panels") {
   }
 }
 
+TEST_CASE("quantized reductions, broadcasts and choices along every axis") {
+  for (unsigned seed = 0; seed < seeds(36); ++seed) {
+    GraphMaker maker(seed);
+    const int64_t axis = 1 + seed % 3;
+    NodeId x = maker.add(Input{
+        {maker.between(1, 2), maker.between(3, 40), maker.between(1, 9), maker.between(1, 37)},
+        any_output(maker, seed, 0.25F).element()});
+    if (maker.chance(50)) x = quantized_conv(maker, seed, x, maker.between(3, 70), 1, 1, 1);
+    const NodeId largest = maker.add(Reduce{Reduce::kMax, {axis}, true}, {x});
+    const NodeId mean = maker.add(
+        Reduce{Reduce::kMean, axis == 3 || maker.chance(50) ? Shape{axis} : Shape{axis, 3}, true,
+               any_output(maker, seed, 0.125F)},
+        {x});
+    const NodeId scaled = maker.add(Binary{Binary::kMul, any_output(maker, seed, 8)}, {x, mean});
+    const NodeId shifted =
+        maker.add(Binary{Binary::kSub, any_output(maker, seed, 0.5F)}, {largest, x});
+    const NodeId chosen =
+        maker.add(Select{}, {maker.add(Compare{Compare::kLess}, {x, largest}), largest, x});
+    check_against_reference(
+        maker.finish({mean, scaled, shifted, chosen, maker.add(Cast{DType::kFloat32}, {x})}), seed,
+        {.whole_batch = true});
+  }
+}
+
+TEST_CASE("a quantized layer on one pixel, and a depthwise one of many taps") {
+  for (unsigned seed = 0; seed < seeds(10); ++seed) {
+    GraphMaker maker(seed);
+    const NodeId x =
+        maker.add(Input{{1, maker.between(2, 70), 3, 4}, any_output(maker, seed, 0.25F).element()});
+    const int64_t channels = maker.shape(x)[1];
+    const Graph graph = maker.finish(
+        {quantized_conv(maker, seed, x, maker.between(1, 90), 3, 4, 1),
+         quantized_conv(maker, seed, x, channels, seed % 2 == 0 ? 13 : 23, 1, channels)});
+    CHECK(std::ranges::count(kernels_of(graph), "int8 depthwise") == 1 - seed % 2);
+    check_against_reference(graph, seed);
+  }
+}
+
 }  // namespace refcnn::test

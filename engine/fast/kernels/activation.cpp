@@ -173,15 +173,17 @@ void activate_groups(const Activation& activation, const Rows& rows) {
 }
 
 void apply_slopes(const float* slopes, const Rows rows) {
-  const auto sloped = [&](Vec x, int64_t i) REFCNN_LAMBDA {
-    return hn::IfThenElse(hn::Gt(x, splat(0)), x, x * load(slopes + i));
-  };
-  const int64_t rest = rows.length % kLanes, whole = rows.length - rest;
-  for (int64_t r = 0; r < rows.count; ++r) {
-    const float* in = rows.in + rows.offsets[r];
-    float* out = rows.out + rows.offsets[r];
-    for (int64_t i = 0; i < whole; i += kLanes) store(sloped(load(in + i), i), out + i);
-    if (rest > 0) store_first(sloped(load_first(in + whole, rest), whole), out + whole, rest);
+  for (int64_t i = 0; i < rows.length; i += kLanes) {
+    const Vec slope = load(slopes + i);
+    const auto sloped = [&](Vec x) REFCNN_LAMBDA {
+      return hn::IfThenElse(hn::Gt(x, splat(0)), x, x * slope);
+    };
+    const int64_t count = rows.length - i;
+    for (int64_t r = 0; count >= kLanes && r < rows.count; ++r)
+      store(sloped(load(rows.in + i + rows.offsets[r])), rows.out + i + rows.offsets[r]);
+    for (int64_t r = 0; count < kLanes && r < rows.count; ++r)
+      store_first(sloped(load_first(rows.in + i + rows.offsets[r], count)),
+                  rows.out + i + rows.offsets[r], count);
   }
 }
 

@@ -24,6 +24,7 @@ Kernels make_kernels() {
   add_resample(kernels);
   add_winograd(kernels);
   add_elementwise(kernels);
+  add_masks(kernels);
   add_lines(kernels);
   add_planar(kernels);
   add_quantized(kernels);

@@ -50,21 +50,32 @@ struct PairSums {
 constexpr auto kByteInputs =
     HWY_ARCH_ARM_A64 ? IntegerProduct::kSignedBytes : IntegerProduct::kUnsignedBytes;
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+/// Adds products of four uint8 and four int8, as two pairs.
+struct SplitByteSums : PairSums {
+  static HWY_INLINE void add(Ints inputs, Ints weights, Ints& sum, Ints& second) {
+    const hn::Repartition<std::uint16_t, IntTag> naturals;
+    const auto x = hn::BitCast(naturals, inputs);
+    const auto w = hn::BitCast(hn::RebindToSigned<decltype(naturals)>(), weights);
+    PairSums::add(hn::BitCast(IntTag(), hn::And(x, hn::Set(naturals, 255))),
+                  hn::BitCast(IntTag(), hn::ShiftRight<8>(hn::ShiftLeft<8>(w))), sum, second);
+    PairSums::add(hn::BitCast(IntTag(), hn::ShiftRight<8>(x)),
+                  hn::BitCast(IntTag(), hn::ShiftRight<8>(w)), sum, second);
+  }
+};
+#endif
+
 /// Adds products of four kByteInputs and four int8.
 struct ByteSums {
   static HWY_INLINE void add([[maybe_unused]] Ints inputs, [[maybe_unused]] Ints weights,
-                             [[maybe_unused]] Ints& sum, Ints& /*second*/) {
+                             [[maybe_unused]] Ints& sum, [[maybe_unused]] Ints& second) {
 #if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
 #elif HWY_TARGET == HWY_AVX2
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(inputs.raw), "x"(weights.raw));
 #elif HWY_TARGET == HWY_SSE4
     // No slower than pairs, and it lets any x86 machine test the steps that multiply bytes.
-    const __m128i even = _mm_madd_epi16(_mm_and_si128(inputs.raw, _mm_set1_epi16(255)),
-                                        _mm_srai_epi16(_mm_slli_epi16(weights.raw, 8), 8));
-    const __m128i odd =
-        _mm_madd_epi16(_mm_srli_epi16(inputs.raw, 8), _mm_srai_epi16(weights.raw, 8));
-    sum = sum + Ints{even} + Ints{odd};
+    SplitByteSums::add(inputs, weights, sum, second);
 #elif (HWY_TARGET & HWY_BASELINE_NEON) != 0 && defined(__ARM_FEATURE_DOTPROD)
     sum.raw =
         vdotq_s32(sum.raw, vreinterpretq_s8_s32(inputs.raw), vreinterpretq_s8_s32(weights.raw));

@@ -203,6 +203,24 @@ struct ElementwiseCall {
   const Activation* activation;
 };
 
+/// Rows of float32, or of a type of one byte. A `step` of 0 repeats one value along the row.
+struct MixedRows {
+  std::byte* data;
+  DType dtype;
+  /// In elements.
+  int64_t row_stride, step;
+};
+
+/// Compares `a` with `b`; or takes `b` where `a` is not 0, and else `c`; or converts `a` to
+/// float32. Touches exactly `length` elements of each row, which are at least a vector.
+struct MaskCall {
+  enum Function { kCompare, kSelect, kConvert };
+  Function function;
+  Compare::Kind comparison;
+  MixedRows a, b, c, out;
+  int64_t rows, length;
+};
+
 /// At least a vector of neighbouring lines, each of `size` elements. Touches exactly those.
 struct LinesCall {
   enum Function { kSoftmax, kLogSoftmax, kSum, kMean, kL2, kMax, kMin, kArgMax, kArgMin };
@@ -292,6 +310,7 @@ struct Kernels {
   void (*winograd_few_tiles)(const WinogradFewTiles&);
   void (*winograd_output)(const WinogradOutput&);
   void (*elementwise)(const ElementwiseCall&);
+  void (*mask)(const MaskCall&);
   void (*across_lines)(const LinesCall&);
   void (*softmax_rows)(const RowsCall&, bool logarithm);
   /// Gives each row a mean of 0 and a variance of 1, then scales and shifts each element.

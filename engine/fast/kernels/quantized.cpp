@@ -38,22 +38,36 @@ HWY_NOINLINE void combine_exactly(const QuantizedBinaryCall& call, int64_t first
 template <class Compute, class IsDoubtful>
 HWY_INLINE int64_t combine_quickly(const QuantizedBinaryCall& call, Compute compute,
                                    IsDoubtful is_doubtful) {
-  const ByteInput a = call.a, b = call.b;
+  // A broadcast operand is read from a vector of copies.
+  std::uint8_t copies[2][kLanes];
+  ByteInput a = call.a, b = call.b;
+  const int64_t a_step = call.a_step, b_step = call.b_step;
+  if (a_step == 0) a.data = std::fill_n(copies[0], kLanes, *a.data) - kLanes;
+  if (b_step == 0) b.data = std::fill_n(copies[1], kLanes, *b.data) - kLanes;
   const BytePacker packer(call.output);
   std::uint8_t* const out = call.out;
-  const int64_t whole = call.length / kLanes * kLanes;
-  if (whole < kFourVectors) return 0;
-  for (int64_t next = 0; next < whole; next += kFourVectors) {
-    const int64_t first = std::min(next, whole - kFourVectors);  // The last ones step back.
+  const int64_t length = call.length;
+  if (length < kLanes) return 0;
+  for (int64_t first = 0; first < length; first += kFourVectors) {
+    // Vectors that would reach past the end step back.
+    int64_t starts[4];
     Ints steps[4];
     REFCNN_UNROLL for (int i = 0; i < 4; ++i) {
-      steps[i] = compute(load_bytes(a, first + i * kLanes, kLanes),
-                         load_bytes(b, first + i * kLanes, kLanes));
+      starts[i] = std::min(first + i * kLanes, length - kLanes);
+      steps[i] = compute(load_bytes(a, starts[i] * a_step, kLanes),
+                         load_bytes(b, starts[i] * b_step, kLanes));
     }
-    packer.store(steps, out + first);
-    if (is_doubtful()) combine_exactly(call, first, first + kFourVectors);
+    if (first + kFourVectors <= length) {
+      packer.store(steps, out + first);
+    } else {
+      std::uint8_t bytes[kFourVectors];
+      packer.store(steps, bytes);
+      REFCNN_UNROLL for (int i = 0; i < 4; ++i)
+          std::memcpy(out + starts[i], bytes + i * kLanes, kLanes);
+    }
+    if (is_doubtful()) combine_exactly(call, starts[0], starts[3] + kLanes);
   }
-  return whole;
+  return length;
 }
 
 int64_t add_by_estimate(const QuantizedBinaryCall& call) {
@@ -83,16 +97,13 @@ int64_t multiply_as(const QuantizedBinaryCall& call) {
 }
 
 void binary(const QuantizedBinaryCall& call) {
-  int64_t done = 0;
-  if (call.a_step == 1 && call.b_step == 1) {
-    const Rescaler::Form form = call.result.form;
-    done = call.estimate.bits > 0                       ? add_by_estimate(call)
-           : call.function != QuantizedBinaryCall::kMul ? 0
-           : form == Rescaler::kTiesUp                  ? multiply_as<Rescaler::kTiesUp>(call)
-           : form == Rescaler::kTiesAway                ? multiply_as<Rescaler::kTiesAway>(call)
-           : form == Rescaler::kFloat32                 ? multiply_as<Rescaler::kFloat32>(call)
-                                                        : 0;
-  }
+  const Rescaler::Form form = call.result.form;
+  const int64_t done = call.estimate.bits > 0                       ? add_by_estimate(call)
+                       : call.function != QuantizedBinaryCall::kMul ? 0
+                       : form == Rescaler::kTiesUp   ? multiply_as<Rescaler::kTiesUp>(call)
+                       : form == Rescaler::kTiesAway ? multiply_as<Rescaler::kTiesAway>(call)
+                       : form == Rescaler::kFloat32  ? multiply_as<Rescaler::kFloat32>(call)
+                                                     : 0;
   if (done < call.length) combine_exactly(call, done, call.length);
 }
 
@@ -203,6 +214,16 @@ void quantize(const float* in, const Requantization& to, std::uint8_t* out, int6
   }
 }
 
+void dequantize(const ByteInput& given, float scale, float* out, int64_t length) {
+  const ByteInput in = given;
+  const auto real = [&](int64_t i, int64_t count) REFCNN_LAMBDA {
+    return hn::ConvertTo(Tag(), load_bytes(in, i, count)) * splat(scale);
+  };
+  if (length < kLanes) return store_first(real(0, length), out, length);
+  for (int64_t i = 0; i + kLanes < length; i += kLanes) store(real(i, kLanes), out + i);
+  store(real(length - kLanes, kLanes), out + length - kLanes);
+}
+
 }  // namespace
 
 void add_quantized(Kernels& kernels) {
@@ -210,6 +231,7 @@ void add_quantized(Kernels& kernels) {
   kernels.quantized.window = window;
   kernels.quantized.look_up = look_up;
   kernels.quantized.quantize = quantize;
+  kernels.quantized.dequantize = dequantize;
 }
 
 }  // namespace refcnn::fast::HWY_NAMESPACE

@@ -140,6 +140,8 @@ struct QuantizedKernels {
   /// For any weights, and for those that fit int8. Without a dot product of bytes they are the
   /// same.
   IntegerProduct wide, narrow;
+  /// For one pixel and weights that fit int8. Reading those takes the time, so they stay bytes.
+  IntegerProduct single;
   void (*real_pixels)(const RealPixelsCall&);
   /// Reads each pixel's sums in whole vectors.
   void (*requantize)(const std::int32_t* sums, int64_t stride, int64_t pixels,
@@ -149,6 +151,7 @@ struct QuantizedKernels {
   void (*look_up)(const std::uint8_t* table, const std::uint8_t* in, std::uint8_t* out,
                   int64_t length);
   void (*quantize)(const float* in, const Requantization&, std::uint8_t* out, int64_t length);
+  void (*dequantize)(const ByteInput& in, float scale, float* out, int64_t length);
 };
 
 }  // namespace refcnn::fast

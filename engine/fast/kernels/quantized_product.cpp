@@ -160,25 +160,25 @@ HWY_NOINLINE void multiply_tiles(const QuantizedProductCall& call, int64_t first
   ahead = fetched;
 }
 
-template <class Sums, int kVectors = kTileVectors>
+template <class Sums, int kRows = kTileRows, int kVectors = kTileVectors>
 void multiply(const QuantizedProductCall& call) {
   if constexpr (kVectors > 1) {
     if (call.epilogue.channels <= (kVectors - 1) * kLanes)
-      return multiply<Sums, kVectors - 1>(call);
+      return multiply<Sums, kRows, kVectors - 1>(call);
   }
   // Enough sums to pay for loading their multipliers, and few enough for the first-level cache.
   constexpr int64_t kRound = 48, kWidth = kVectors * kLanes, kCacheLine = 64;
-  HWY_ALIGN std::int32_t sums[(kRound + kTileRows) * kWidth];
+  HWY_ALIGN std::int32_t sums[(kRound + kRows) * kWidth];
   const int64_t bytes = call.run_count * call.run_words * kWidth * 4;
   auto ahead = reinterpret_cast<std::uintptr_t>(call.weights) + (call.fetches_next ? bytes : 0);
   const int64_t step =
-      call.fetches_next ? std::min(ceil_div(8 * kWidth * kTileRows, call.pixels), kCacheLine) : 0;
+      call.fetches_next ? std::min(ceil_div(8 * kWidth * kRows, call.pixels), kCacheLine) : 0;
   QuantizedEpilogue epilogue = call.epilogue;
   for (int64_t first = 0, count = 0; first < call.pixels; first += count) {
-    count = call.pixels - first < kRound + kTileRows ? call.pixels - first : kRound;
+    count = call.pixels - first < kRound + kRows ? call.pixels - first : kRound;
     // A few rows that are left over go one by one.
-    const int64_t tiled = count % kTileRows <= kTileRows / 2 ? count - count % kTileRows : count;
-    multiply_tiles<Sums, kTileRows, kVectors>(call, first, first + tiled, sums, ahead, step);
+    const int64_t tiled = count % kRows <= kRows / 2 ? count - count % kRows : count;
+    multiply_tiles<Sums, kRows, kVectors>(call, first, first + tiled, sums, ahead, step);
     multiply_tiles<Sums, 1, kVectors>(call, first + tiled, first + count, sums + tiled * kWidth,
                                       ahead, step);
     requantize(sums, kWidth, count, epilogue);
@@ -194,6 +194,11 @@ void add_quantized_products(Kernels& kernels) {
   table.tile = kTileRows;
   table.wide = table.narrow = {IntegerProduct::kInt16, stage<std::int16_t>, multiply<PairSums>};
   if (has_byte_products()) table.narrow = {kByteInputs, stage<std::uint8_t>, multiply<ByteSums>};
+  table.single = table.narrow;
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  if (!has_byte_products())
+    table.single = {kByteInputs, stage<std::uint8_t>, multiply<SplitByteSums, 1>};
+#endif
   table.real_pixels = real_pixels;
   table.requantize = requantize;
 }

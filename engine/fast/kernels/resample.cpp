@@ -37,11 +37,42 @@ HWY_INLINE void resample_pixel(const ResampleCall& call, int64_t y, int64_t x, i
   REFCNN_UNROLL for (int v = 0; v < kVectors; ++v) store(totals[v], out + v * kLanes);
 }
 
+/// The same sums for a pixel with so many taps on each axis, as nearest and bilinear resizes have.
+template <int kTaps>
+HWY_INLINE void blend_pixel(const ResampleCall& call, int64_t y, int64_t x) {
+  const int64_t top = call.y.first[y], left = call.x.first[x];
+  const float* in[kTaps][kTaps];
+  Vec down[kTaps], across[kTaps];
+  REFCNN_UNROLL for (int i = 0; i < kTaps; ++i) {
+    down[i] = splat(call.y.weight[top + i]);
+    across[i] = splat(call.x.weight[left + i]);
+    REFCNN_UNROLL for (int j = 0; j < kTaps; ++j) in[i][j] =
+        call.in.at(call.y.index[top + i], call.x.index[left + j]);
+  }
+  float* out = call.out.at(y, x);
+  for (int64_t c = 0; c < call.vectors * kLanes; c += kLanes) {
+    Vec total = splat(0);
+    REFCNN_UNROLL for (int i = 0; i < kTaps; ++i) {
+      Vec row = splat(0);
+      REFCNN_UNROLL for (int j = 0; j < kTaps; ++j) row =
+          hn::MulAdd(load(in[i][j] + c), across[j], row);
+      total = hn::MulAdd(row, down[i], total);
+    }
+    store(total, out + c);
+  }
+}
+
 template <bool kLargest>
 void resample_rows(const ResampleCall& given) {
   const ResampleCall call = given;  // A copy that stores cannot alias stays in registers.
   for (int64_t y = call.first_row; y < call.last_row; ++y) {
+    const int64_t taps = call.y.first[y + 1] - call.y.first[y];
+    const bool has_few = !kLargest && (taps == 1 || taps == 2);
     for (int64_t x = 0; x < call.columns; ++x) {
+      if (has_few && call.x.first[x + 1] - call.x.first[x] == taps) {
+        taps == 2 ? blend_pixel<2>(call, y, x) : blend_pixel<1>(call, y, x);
+        continue;
+      }
       int64_t v = 0;
       for (; v + 4 <= call.vectors; v += 4) resample_pixel<kLargest, 4>(call, y, x, v * kLanes);
       if ((call.vectors & 2) != 0) resample_pixel<kLargest, 2>(call, y, x, v * kLanes);

@@ -34,6 +34,7 @@ void add_window(Kernels& kernels);
 void add_resample(Kernels& kernels);
 void add_winograd(Kernels& kernels);
 void add_elementwise(Kernels& kernels);
+void add_masks(Kernels& kernels);
 void add_lines(Kernels& kernels);
 void add_planar(Kernels& kernels);
 void add_quantized(Kernels& kernels);

@@ -133,7 +133,12 @@ bool add_quantized_depthwise(ProgramBuilder& builder, const FusedLayer& layer,
   const auto& conv = std::get<Conv>(node.op);
   const int64_t channels = node.shape[1], taps = conv.weight.tensor.size() / channels;
   const int64_t lanes = builder.kernels().lanes, count = round_up(channels, lanes) * (1 + taps);
-  if (taps * 255 * (weights.fit_int8() ? 128 : 255) > kLargestSum) return false;
+  for (int64_t c = 0; c < channels; ++c) {
+    int64_t largest = 0;
+    for (int64_t tap = 0; tap < taps; ++tap)
+      largest += int64_t{255} * std::abs(weights.at(c * taps + tap, c));
+    if (largest > kLargestSum) return false;
+  }
 
   const auto pack = [&](float* packed) {
     std::fill_n(packed, count, 0.0F);

@@ -188,6 +188,16 @@ void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {
   const Op& op = builder.node(id).op;
   const ElementType input = builder.node(builder.node(id).inputs[0]).element;
   const Quantization from = input.quantization.value_or(Quantization());
+  if (requantization_of(op) == nullptr && std::get<Cast>(op).dtype == DType::kFloat32) {
+    return add_byte_rows(
+        builder, id, "dequantize",
+        [from](const Context& context, const Loops& loops, int64_t row, Range columns) {
+          context.kernels.quantized.dequantize(
+              {start_of<std::uint8_t>(context, loops, 1, row, columns),
+               loops.views[1].dtype == DType::kInt8, from.zero_point},
+              from.scale, start_of<float>(context, loops, 0, row, columns), columns.size());
+        });
+  }
   if (requantization_of(op) == nullptr) {
     return add_table<float>(builder, id, [&](std::int32_t q) {
       return rounded_to(std::get<Cast>(op).dtype, double{from.scale} * (q - from.zero_point));

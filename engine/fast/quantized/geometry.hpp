@@ -10,8 +10,8 @@ namespace refcnn::fast {
 struct Geometry {
   Geometry(const Linear& op, const Shape& in, const Shape& out);
   Geometry(const Conv& op, const Shape& in, const Shape& out);
-  /// It becomes a plain convolution with its kernel reversed, over an input with gaps.
-  Geometry(const ConvTranspose& op, const Shape& in, const Shape& out);
+  /// One phase, whose outputs have the shape `out`.
+  Geometry(const ConvTranspose& op, const Shape& in, const Shape& out, const Shape& phase);
 
   /// The input's and the output's axis of channels.
   int64_t axis = 1;
@@ -19,6 +19,9 @@ struct Geometry {
   /// For each of the other axes: the input position at each of the map's, or kOutside.
   IndexMaps maps;
   Shape places, kernel, stride, dilation;
+  /// Where each tap lies in one of the layer's kernels, and how large those are.
+  Shape kernel_taps;
+  int64_t kernel_size = 1;
   bool transposed = false;
 
   /// In elements of the map: from its start to each window, and from there to each tap.
@@ -29,7 +32,7 @@ struct Geometry {
 
  private:
   void add_axis(int64_t in, int64_t out, int64_t size, int64_t step, int64_t spacing,
-                int64_t before, int64_t gaps);
+                int64_t before);
   Offsets grid(const Shape& sizes, const Shape& steps) const;
 };
 

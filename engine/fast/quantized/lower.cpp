@@ -42,7 +42,8 @@ bool is_quantized_layer(const Graph& graph, const Node& node) {
   if (requantization_of(node.op) != nullptr) return true;
   if (node.inputs.empty() || !graph.nodes[node.inputs[0]].element.quantization) return false;
   // Only a cast leads from stored integers to real numbers.
-  return node.element.is_real() || !takes_integers(node.op);
+  return node.element.is_real() || !takes_integers(node.op) ||
+         (is_kind<Reduce>(node.op, Reduce::kMax) && dtype_size(node.element.dtype) == 1);
 }
 
 void add_quantized(ProgramBuilder& builder, const FusedLayer& layer) {

@@ -6,6 +6,7 @@
 #include "fast/quantized/geometry.hpp"
 #include "fast/quantized/weights.hpp"
 #include "fast/steps/copy.hpp"
+#include "fast/steps/transposed.hpp"
 
 namespace refcnn::fast {
 namespace {
@@ -119,18 +120,18 @@ std::vector<ChannelPanel> panels_of(const Geometry& geometry, const Runs& runs,
 template <class Element>
 void pack_panel(const LayerWeights& weights, const Geometry& geometry, const Runs& runs,
                 const ChannelPanel& panel, int64_t width, std::int32_t* to, std::int32_t* sums) {
-  const int64_t taps = element_count(geometry.kernel), outs = geometry.outs;
+  const int64_t size = geometry.kernel_size, outs = geometry.outs;
   const int64_t run_length = runs.words * kWordBytes / int64_t{sizeof(Element)};
   std::vector<Element> column(std::ssize(runs.offsets) * run_length);
   for (int64_t c = 0; c < panel.channels; ++c) {
     const int64_t o = panel.first + c;
     const int64_t filter =
         geometry.transposed ? o / outs * geometry.ins * outs + o % outs : o * geometry.ins;
-    const int64_t step = geometry.transposed ? outs * taps : taps;
+    const int64_t step = geometry.transposed ? outs * size : size;
     int64_t sum = 0;
-    for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t tap = 0; tap < std::ssize(geometry.kernel_taps); ++tap) {
       Element* run = &column[tap / runs.taps * run_length + tap % runs.taps * geometry.ins];
-      const int64_t first = filter * taps + (geometry.transposed ? taps - 1 - tap : tap);
+      const int64_t first = filter * size + geometry.kernel_taps[tap];
       for (int64_t i = 0; i < geometry.ins; ++i) {
         const int weight = weights.at(first + i * step, o);
         run[i] = static_cast<Element>(weight);
@@ -181,18 +182,16 @@ View channels_last(ProgramBuilder& builder, NodeId id, int64_t axis) {
   return copy;
 }
 
-template <class WeightedOp>
-void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const WeightedOp& op) {
-  const Node& node = builder.node(layer.head);
+/// `form` tells apart the products that one layer is made of.
+void add_integer_product(ProgramBuilder& builder, const FusedLayer& layer,
+                         const LayerWeights& weights, const Geometry& geometry, const View& in,
+                         const View& out, const std::string& form = "") {
   const Kernels& kernels = builder.kernels();
   const Quantization& input = input_quantization(builder, layer.head);
-  const int64_t channels = node.shape[channel_axis(node)];
-  const LayerWeights weights(op, input, channels);
-  if (add_quantized_depthwise(builder, layer, weights)) return;
-
-  const Geometry geometry(op, builder.node(node.inputs[0]).shape, node.shape);
-  const IntegerProduct product =
-      weights.fit_int8() ? kernels.quantized.narrow : kernels.quantized.wide;
+  const int64_t channels = out.shape[geometry.axis];
+  const IntegerProduct product = !weights.fit_int8()                   ? kernels.quantized.wide
+                                 : element_count(geometry.places) == 1 ? kernels.quantized.single
+                                                                       : kernels.quantized.narrow;
   const bool widens = product.inputs == IntegerProduct::kInt16;
   const Runs runs(geometry, product.element_size());
   std::vector<ChannelPanel> panels = panels_of(geometry, runs, weights.multipliers, kernels);
@@ -207,13 +206,12 @@ void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const Weig
                                          to + panel.weights, to + words);
     }
   };
-  const auto* packed =
-      builder.packed<std::int32_t>(layer, widens ? "int16" : "int8", words + channels, pack);
+  const auto* packed = builder.packed<std::int32_t>(layer, (widens ? "int16" : "int8") + form,
+                                                    words + channels, pack);
   // Only the lanes past the last channel belong to nobody.
   if (geometry.groups == 1)
     panels.back().channels = round_up(panels.back().channels, kernels.lanes);
 
-  const View in = channels_last(builder, node.inputs[0], geometry.axis);
   // Bytes are multiplied with their zero point in them, which the bias takes out again.
   const int64_t zero = widens ? 0
                               : input.zero_point + (in.dtype == DType::kInt8 ? 128 : 0) -
@@ -222,7 +220,6 @@ void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const Weig
   for (int64_t c = 0; c < channels; ++c)
     bias[c] = static_cast<std::int32_t>(weights.bias[c] - zero * packed[words + c]);
 
-  const View out = builder.allocate_pixels_for(layer.head, geometry.axis);
   constexpr int64_t kCachedWords = 64'000;
   QuantizedProduct step{.in = {in, input.zero_point},
                         .out = out,
@@ -238,13 +235,33 @@ void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const Weig
                         .bias = std::move(bias),
                         .multipliers = weights.multipliers,
                         .output = weights.output};
-  const Cost cost{.kernel = "int8 product",
-                  .flops = flops_of(builder.graph(), node),
-                  .cycles = std::max<int64_t>(std::ssize(step.windows), kernels.quantized.tile) *
-                                words / (2 * int64_t{kernels.lanes}) +
-                            element_count(node.shape) / 2,
-                  .scratch = cut_into_blocks(step, geometry, kernels.quantized.tile)};
+  const Cost cost{
+      .kernel = "int8 product",
+      .flops = 2 * element_count(out.shape) * element_count(geometry.kernel) * geometry.ins,
+      .cycles = std::max<int64_t>(std::ssize(step.windows), kernels.quantized.tile) * words /
+                    (2 * int64_t{kernels.lanes}) +
+                element_count(out.shape) / 2,
+      .scratch = cut_into_blocks(step, geometry, kernels.quantized.tile)};
   builder.add(std::move(step), cost);
+}
+
+template <class WeightedOp>
+void add_product_of(ProgramBuilder& builder, const FusedLayer& layer, const WeightedOp& op) {
+  const Node& node = builder.node(layer.head);
+  const int64_t axis = channel_axis(node);
+  const LayerWeights weights(op, input_quantization(builder, layer.head), node.shape[axis]);
+  if (add_quantized_depthwise(builder, layer, weights)) return;
+  const View in = channels_last(builder, node.inputs[0], axis);
+  const View out = builder.allocate_pixels_for(layer.head, axis);
+  if constexpr (std::is_same_v<WeightedOp, ConvTranspose>) {
+    for (const Shape& phase : phases_of(op, node.shape)) {
+      const View part = phase_in(out, op, phase);
+      add_integer_product(builder, layer, weights, {op, in.shape, part.shape, phase}, in, part,
+                          shape_text(phase));
+    }
+  } else {
+    add_integer_product(builder, layer, weights, {op, in.shape, node.shape}, in, out);
+  }
   builder.complete(layer.head, out);
 }
 

@@ -47,7 +47,7 @@ inline const Quantization& input_quantization(const ProgramBuilder& builder, Nod
 
 /// Convolutions and dense layers.
 void add_quantized_product(ProgramBuilder& builder, const FusedLayer& layer);
-/// Pools, resizes, sums and means.
+/// Pools, resizes, sums, means and maxima.
 void add_quantized_windows(ProgramBuilder& builder, NodeId id);
 void add_quantized_binary(ProgramBuilder& builder, NodeId id);
 /// Casts and lookups.

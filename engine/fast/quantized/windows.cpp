@@ -1,4 +1,4 @@
-// Quantized pools, resizes, sums and means: each output pixel is made from a list of input pixels.
+// Quantized pools, resizes and reductions: each output pixel is made from a list of input pixels.
 #include <algorithm>
 #include <utility>
 
@@ -75,12 +75,26 @@ Taps taps_along(const Op& op, int64_t axis, const Shape& in, const Shape& out) {
 }
 
 Ending ending_of(const Op& op) {
-  if (std::holds_alternative<Reduce>(op)) return Ending::kRescaling;
+  if (requantization_of(op) != nullptr) return Ending::kRescaling;
   if (is_kind<Pool>(op, Pool::kAverage) || is_kind<AdaptivePool>(op, AdaptivePool::kAverage))
     return Ending::kAverage;
   const auto* resize = std::get_if<Resize>(&op);
   return resize != nullptr && resize->mode == Resize::Mode::kLinear ? Ending::kInterpolation
                                                                     : Ending::kLargest;
+}
+
+/// The axis that vectors go along, of those that the op does not mix. A pool takes the channels,
+/// and a reduction one that needs no copy, or else the longest.
+std::optional<int64_t> vector_axis(const Op& op, const View& in) {
+  std::optional<int64_t> best;
+  const auto merit = [&](int64_t axis) {
+    const bool lies_ready = in.is_contiguous_along(axis) && in.shape[axis] >= kLine / 2;
+    return std::tuple(std::holds_alternative<Reduce>(op) ? lies_ready : axis == 1, in.shape[axis]);
+  };
+  for (int64_t axis = 1; axis < in.rank(); ++axis) {
+    if (!mixes_axis(op, axis, in.rank()) && (!best || merit(axis) > merit(*best))) best = axis;
+  }
+  return best;
 }
 
 /// Lists every combination of the taps along `axes`, for each output pixel.
@@ -114,23 +128,22 @@ void add_quantized_windows(ProgramBuilder& builder, NodeId id) {
   const auto* reduce = std::get_if<Reduce>(&node.op);
   Shape kept = reduce != nullptr ? shape : node.shape;
   for (const int64_t axis : reduce != nullptr ? reduce->dim : Shape()) kept[axis] = 1;
-  const bool by_channels = rank > 1 && !mixes_axis(node.op, 1, rank);
-  const View in = by_channels ? builder.pixels(node.inputs[0]) : builder.view(node.inputs[0]);
-  const View out = by_channels
-                       ? builder.allocate_pixels(kept, 1, node.element.dtype)
-                       : builder.allocate(kept, axis_range(0, rank), false, node.element.dtype);
-  const Shape axes = other_axes(rank, by_channels ? Shape{1} : Shape());
+  const std::optional<int64_t> inner = vector_axis(node.op, builder.view(node.inputs[0]));
+  const View in = inner ? builder.pixels(node.inputs[0], *inner) : builder.view(node.inputs[0]);
+  const View out = inner ? builder.allocate_pixels(kept, *inner, node.element.dtype)
+                         : builder.allocate(kept, axis_range(0, rank), false, node.element.dtype);
+  const Shape axes = other_axes(rank, inner ? Shape{*inner} : Shape());
 
   // What only works on stored integers has the zero point 0 on both sides.
-  const Requantization to =
-      reduce != nullptr ? *reduce->requantize : Requantization{node.element.dtype};
-  const Quantization from = reduce != nullptr ? input_quantization(builder, id) : Quantization();
+  const Requantization* own = requantization_of(node.op);
+  const Requantization to = own != nullptr ? *own : Requantization{node.element.dtype};
+  const Quantization from = own != nullptr ? input_quantization(builder, id) : Quantization();
   const int64_t count =
       is_kind<Reduce>(node.op, Reduce::kMean) ? element_count(shape) / element_count(kept) : 1;
   QuantizedWindows step{.in = {in, from.zero_point},
                         .out = out,
                         .ending = ending_of(node.op),
-                        .length = by_channels ? round_up(shape[1], builder.kernels().lanes) : 1,
+                        .length = inner ? round_up(shape[*inner], builder.kernels().lanes) : 1,
                         .out_offsets = out.offsets(axes),
                         .starts = {0},
                         .multipliers = {{mean_multiplier(from, to, count)}, to},

@@ -10,20 +10,6 @@
 namespace refcnn::fast {
 namespace {
 
-/// The input position that output position `phase + stride * q` reads through a tap is q + shift.
-struct PhaseTap {
-  int64_t tap, shift;
-};
-
-std::vector<PhaseTap> phase_taps(const ConvTranspose& op, int64_t axis, int64_t phase) {
-  std::vector<PhaseTap> taps;
-  for (int64_t tap = 0; tap < op.weight.tensor.shape()[axis + 2]; ++tap) {
-    const int64_t distance = phase + op.padding[axis] - tap * op.dilation[axis];
-    if (distance % op.stride[axis] == 0) taps.push_back({tap, distance / op.stride[axis]});
-  }
-  return taps;
-}
-
 /// The zeros around the input that let every phase read without a check.
 Shape phase_padding(const ConvTranspose& op, const Shape& in, const Shape& out) {
   const auto axes = std::ssize(op.stride);
@@ -75,7 +61,6 @@ struct Phase {
       : first(std::move(index)) {
     for (int64_t axis = 0; axis < std::ssize(first); ++axis) {
       const std::vector<PhaseTap> own = phase_taps(op, axis, first[axis]);
-      // The shifts fall from tap to tap.
       const int64_t least = own.empty() ? -padding[axis] : own.back().shift;
       count.push_back(ceil_div(out[axis + 2] - first[axis], op.stride[axis]));
       start.push_back(least + padding[axis]);
@@ -92,30 +77,13 @@ struct Phase {
     }
   }
 
-  /// Its part of a value whose positions are those of the input, or of the output.
+  /// Its part of a value whose positions are those of the input.
   View windows_in(View in) const {
     for (size_t axis = 0; axis < first.size(); ++axis)
       in = in.sliced(int64_t(axis) + 2, start[axis], count[axis]);
     return in;
   }
-  View outputs_in(View out, const Shape& stride) const {
-    for (size_t axis = 0; axis < first.size(); ++axis)
-      out = out.sliced(int64_t(axis) + 2, first[axis], count[axis], stride[axis]);
-    return out;
-  }
 };
-
-std::vector<Phase> phases_of(const ConvTranspose& op, const View& in, const Shape& padding,
-                             const Shape& out) {
-  Shape sizes = op.stride, index(sizes.size(), 0);
-  for (size_t axis = 0; axis < sizes.size(); ++axis)
-    sizes[axis] = std::min(sizes[axis], out[axis + 2]);
-  std::vector<Phase> phases;
-  do {
-    phases.emplace_back(op, index, in, padding, out);
-  } while (next_index(index, sizes));
-  return phases;
-}
 
 void add_phases(ProgramBuilder& builder, const FusedLayer& layer, const Shape& padding) {
   const Node& node = builder.node(layer.head);
@@ -123,7 +91,8 @@ void add_phases(ProgramBuilder& builder, const FusedLayer& layer, const Shape& p
   const std::vector<float> weights = op.weight.tensor.to_vector<float>();
   const View in = padded(builder, builder.view(node.inputs[0]), padding, PadMode::kConstant);
   const Destination whole = destination_of(builder, layer);
-  for (const Phase& phase : phases_of(op, in, padding, node.shape)) {
+  for (const Shape& first : phases_of(op, node.shape)) {
+    const Phase phase(op, first, in, padding, node.shape);
     const std::vector<float> values = phase_weights(op, weights, phase.taps);
     const View windows = phase.windows_in(in);
     Product product(
@@ -137,8 +106,8 @@ void add_phases(ProgramBuilder& builder, const FusedLayer& layer, const Shape& p
          .scale = layer.scale},
         layer, "taps " + shape_text(phase.taps));
     std::optional<View> residual;
-    if (whole.residual) residual = phase.outputs_in(*whole.residual, op.stride);
-    add_product(builder, std::move(product), {phase.outputs_in(whole.out, op.stride), residual, 1},
+    if (whole.residual) residual = phase_in(*whole.residual, op, first);
+    add_product(builder, std::move(product), {phase_in(whole.out, op, first), residual, 1},
                 "transposed conv phase");
   }
   builder.complete(layer.last, whole.out);
@@ -157,8 +126,10 @@ void add_planar_phases(ProgramBuilder& builder, const FusedLayer& layer, const S
                        ? builder.allocate(node.shape, axis_range(0, in.rank()), false)
                        : builder.allocate_result(layer.last);
   std::map<std::pair<Shape, Offsets>, std::vector<Phase>> alike;
-  for (const Phase& phase : phases_of(op, in, padding, node.shape))
+  for (const Shape& first : phases_of(op, node.shape)) {
+    const Phase phase(op, first, in, padding, node.shape);
     alike[{phase.reach, phase.offsets}].push_back(phase);
+  }
   for (const auto& [window, phases] : alike) {
     PlanarProduct product{.in = in, .taps = window.second, .form = "planar"};
     for (size_t axis = 0; axis < op.stride.size(); ++axis)
@@ -176,7 +147,7 @@ void add_planar_phases(ProgramBuilder& builder, const FusedLayer& layer, const S
         .weights = std::as_bytes(std::span(values)), .outputs = std::ssize(scale), .scale = scale};
     const View planes = add_planar_product(builder, layer, product);
     for (int64_t i = 0; i < std::ssize(phases); ++i) {
-      add_copy(builder, phases[i].outputs_in(out, op.stride),
+      add_copy(builder, phase_in(out, op, phases[i].first),
                phases[i].windows_in(planes.sliced(1, i * channels, channels)));
     }
   }
@@ -184,6 +155,34 @@ void add_planar_phases(ProgramBuilder& builder, const FusedLayer& layer, const S
 }
 
 }  // namespace
+
+std::vector<PhaseTap> phase_taps(const ConvTranspose& op, int64_t axis, int64_t phase) {
+  std::vector<PhaseTap> taps;
+  for (int64_t tap = 0; tap < op.weight.tensor.shape()[axis + 2]; ++tap) {
+    const int64_t distance = phase + op.padding[axis] - tap * op.dilation[axis];
+    if (distance % op.stride[axis] == 0) taps.push_back({tap, distance / op.stride[axis]});
+  }
+  return taps;
+}
+
+std::vector<Shape> phases_of(const ConvTranspose& op, const Shape& out) {
+  Shape sizes = op.stride, phase(sizes.size(), 0);
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sizes[axis] = std::min(sizes[axis], out[axis + 2]);
+  std::vector<Shape> phases;
+  do {
+    phases.push_back(phase);
+  } while (next_index(phase, sizes));
+  return phases;
+}
+
+View phase_in(View out, const ConvTranspose& op, const Shape& phase) {
+  for (int64_t axis = 0; axis < std::ssize(phase); ++axis) {
+    const int64_t count = ceil_div(out.shape[axis + 2] - phase[axis], op.stride[axis]);
+    out = out.sliced(axis + 2, phase[axis], count, op.stride[axis]);
+  }
+  return out;
+}
 
 void add_conv_transpose(ProgramBuilder& builder, const FusedLayer& layer) {
   const Node& node = builder.node(layer.head);

@@ -121,9 +121,41 @@ struct TypedElementwise {
     }
   }
 
+  /// The call that computes the op, without its operands, if they are all floats or bytes.
+  std::optional<MaskCall> vector_form() const {
+    for (size_t i = 0; i < loops.views.size(); ++i) {
+      const View& view = loops.views[i];
+      if ((view.dtype != DType::kFloat32 && view.element_size() > 1) || loops.step(i) > 1)
+        return std::nullopt;
+    }
+    if (const auto* compare = std::get_if<Compare>(&op))
+      return MaskCall{MaskCall::kCompare, compare->kind};
+    if (std::holds_alternative<Select>(op)) return MaskCall{MaskCall::kSelect};
+    const auto* cast = std::get_if<Cast>(&op);
+    if (cast != nullptr && cast->dtype == DType::kFloat32) return MaskCall{MaskCall::kConvert};
+    return std::nullopt;
+  }
+
+  void run_vectors(const Context& context, MaskCall call, int64_t first, int64_t rows,
+                   Range columns) const {
+    MixedRows* const places[] = {&call.out, &call.a, &call.b, &call.c};
+    for (size_t i = 0; i < loops.views.size(); ++i) {
+      const View& view = loops.views[i];
+      *places[i] = {
+          context.bytes_at(view) + loops.offset(i, first, columns.first) * view.element_size(),
+          view.dtype, loops.row_stride(i), loops.step(i)};
+    }
+    call.rows = rows;
+    call.length = columns.size();
+    context.kernels.mask(call);
+  }
+
   void operator()(const Context& context) const {
+    const std::optional<MaskCall> call = vector_form();
     const FloatMode mode(FloatMode::kKept);
     loops.share(context, [&](int64_t first, int64_t rows, Range columns) {
+      if (call && columns.size() >= context.kernels.lanes)
+        return run_vectors(context, *call, first, rows, columns);
       for (int64_t row = first; row < first + rows; ++row) {
         for (int64_t column = columns.first; column < columns.last; column += Chunk::kSize) {
           run_chunk(context, row, column, std::min(Chunk::kSize, columns.last - column));
