@@ -287,10 +287,13 @@ struct BlendCall {
 
 /// out[row * out_stride + column] = in[column * in_stride + row], for exactly these.
 struct TransposeCall {
-  static constexpr int64_t kFewest = 4;
-  const float* in;
+  /// In a row, and in a column.
+  static constexpr int64_t kFewestBytes = 16;
+  /// 1 or 4.
+  int64_t element_size;
+  const void* in;
   int64_t in_stride;
-  float* out;
+  void* out;
   int64_t out_stride, rows, columns;
 };
 

@@ -64,35 +64,45 @@ void blend_rows(const BlendCall& given) {
   }
 }
 
-void transpose(const TransposeCall& given) {
-  const TransposeCall call = given;
-  for (int64_t next_row = 0; next_row < call.rows; next_row += 4) {
-    const int64_t row = std::min(next_row, call.rows - 4);
-    for (int64_t next = 0; next < call.columns; next += 4) {
-      const int64_t column = std::min(next, call.columns - 4);
-      const float* in = call.in + column * call.in_stride + row;
-      float* out = call.out + row * call.out_stride + column;
+/// A square with one 128-bit vector for each row.
+template <class Word>
+HWY_INLINE void transpose_square(const Word* in, int64_t in_stride, Word* out, int64_t out_stride) {
+  constexpr int64_t kSide = TransposeCall::kFewestBytes / sizeof(Word);
 #if HWY_TARGET == HWY_SCALAR
-      for (int i = 0; i < 16; ++i)
-        std::memcpy(&out[i / 4 * call.out_stride + i % 4], &in[i % 4 * call.in_stride + i / 4],
-                    sizeof(float));
+  for (int64_t i = 0; i < kSide * kSide; ++i)
+    std::memcpy(&out[i / kSide * out_stride + i % kSide], &in[i % kSide * in_stride + i / kSide],
+                sizeof(Word));
 #else
-      const hn::Full128<float> tag;
-      hn::Vec<decltype(tag)> x[4], pairs[4];
-      REFCNN_UNROLL for (int i = 0; i < 4; ++i) x[i] = hn::LoadU(tag, in + i * call.in_stride);
-      REFCNN_UNROLL for (int64_t i = 0; i < 2; ++i) {
-        pairs[2 * i] = hn::InterleaveLower(tag, x[i], x[i + 2]);
-        pairs[2 * i + 1] = hn::InterleaveUpper(tag, x[i], x[i + 2]);
-      }
-      REFCNN_UNROLL for (int64_t i = 0; i < 2; ++i) {
-        hn::StoreU(hn::InterleaveLower(tag, pairs[i], pairs[i + 2]), tag,
-                   out + 2 * i * call.out_stride);
-        hn::StoreU(hn::InterleaveUpper(tag, pairs[i], pairs[i + 2]), tag,
-                   out + (2 * i + 1) * call.out_stride);
-      }
+  const hn::Full128<Word> tag;
+  hn::Vec<decltype(tag)> x[kSide], pairs[kSide];
+  REFCNN_UNROLL for (int64_t i = 0; i < kSide; ++i) x[i] = hn::LoadU(tag, in + i * in_stride);
+  REFCNN_UNROLL for (int round = 0; round < (kSide == 4 ? 2 : 4); ++round) {
+    REFCNN_UNROLL for (int64_t i = 0; i < kSide / 2; ++i) {
+      pairs[2 * i] = hn::InterleaveLower(tag, x[i], x[i + kSide / 2]);
+      pairs[2 * i + 1] = hn::InterleaveUpper(tag, x[i], x[i + kSide / 2]);
+    }
+    REFCNN_UNROLL for (int64_t i = 0; i < kSide; ++i) x[i] = pairs[i];
+  }
+  REFCNN_UNROLL for (int64_t i = 0; i < kSide; ++i) hn::StoreU(x[i], tag, out + i * out_stride);
 #endif
+}
+
+template <class Word>
+void transpose_words(const TransposeCall call) {
+  constexpr int64_t kSide = TransposeCall::kFewestBytes / sizeof(Word);
+  for (int64_t next_row = 0; next_row < call.rows; next_row += kSide) {
+    const int64_t row = std::min(next_row, call.rows - kSide);
+    for (int64_t next = 0; next < call.columns; next += kSide) {
+      const int64_t column = std::min(next, call.columns - kSide);
+      transpose_square(
+          static_cast<const Word*>(call.in) + column * call.in_stride + row, call.in_stride,
+          static_cast<Word*>(call.out) + row * call.out_stride + column, call.out_stride);
     }
   }
+}
+
+void transpose(const TransposeCall& call) {
+  (call.element_size == 1 ? transpose_words<std::uint8_t> : transpose_words<float>)(call);
 }
 
 }  // namespace

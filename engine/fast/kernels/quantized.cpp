@@ -15,66 +15,70 @@ namespace {
 constexpr int64_t kFourVectors = 4 * kLanes;
 
 /// The definition, for any operands.
-HWY_NOINLINE void combine_exactly(const QuantizedBinaryCall& call, int64_t first, int64_t last) {
+HWY_NOINLINE void combine_exactly(const QuantizedBinaryCall& call, int64_t row, int64_t first,
+                                  int64_t last) {
   for (int64_t i = first; i < last; i += kLanes) {
-    const auto operand = [&](const ByteInput& in, int64_t step, const Rescaler& by) REFCNN_LAMBDA {
-      const Ints x =
-          step == 0 ? ints(hn::GetLane(load_bytes(in, 0, 1))) : load_bytes(in, i, last - i);
+    const auto operand = [&](const ByteInput& in, int64_t stride, int64_t step,
+                             const Rescaler& by) REFCNN_LAMBDA {
+      const Ints x = step == 0 ? ints(hn::GetLane(load_bytes(in, row * stride, 1)))
+                               : load_bytes(in, row * stride + i, last - i);
       return call.function == QuantizedBinaryCall::kMul
                  ? x
                  : rescaled(hn::ShiftLeft<kAdditionBits>(x), by, 0);
     };
-    const Ints a = operand(call.a, call.a_step, call.first),
-               b = operand(call.b, call.b_step, call.second);
+    const Ints a = operand(call.a, call.a_stride, call.a_step, call.first),
+               b = operand(call.b, call.b_stride, call.b_step, call.second);
     const Ints result = call.function == QuantizedBinaryCall::kAdd   ? a + b
                         : call.function == QuantizedBinaryCall::kSub ? a - b
                                                                      : a * b;
-    store_bytes(rescaled(result, call.result, 0), call.output, call.out + i, last - i);
+    store_bytes(rescaled(result, call.result, 0), call.output, call.out + row * call.out_stride + i,
+                last - i);
   }
 }
 
-/// Calls compute(a, b) for four vectors at a time, and returns how many elements that covered.
-/// Where is_doubtful() then holds, the definition replaces them.
+/// Calls compute(a, b) for four vectors at a time, in rows of at least one. Where is_doubtful()
+/// then holds, the definition replaces them.
 template <class Compute, class IsDoubtful>
-HWY_INLINE int64_t combine_quickly(const QuantizedBinaryCall& call, Compute compute,
-                                   IsDoubtful is_doubtful) {
-  // A broadcast operand is read from a vector of copies.
-  std::uint8_t copies[2][kLanes];
-  ByteInput a = call.a, b = call.b;
-  const int64_t a_step = call.a_step, b_step = call.b_step;
-  if (a_step == 0) a.data = std::fill_n(copies[0], kLanes, *a.data) - kLanes;
-  if (b_step == 0) b.data = std::fill_n(copies[1], kLanes, *b.data) - kLanes;
+HWY_INLINE void combine_quickly(const QuantizedBinaryCall& call, Compute compute,
+                                IsDoubtful is_doubtful) {
   const BytePacker packer(call.output);
-  std::uint8_t* const out = call.out;
-  const int64_t length = call.length;
-  if (length < kLanes) return 0;
-  for (int64_t first = 0; first < length; first += kFourVectors) {
-    // Vectors that would reach past the end step back.
-    int64_t starts[4];
-    Ints steps[4];
-    REFCNN_UNROLL for (int i = 0; i < 4; ++i) {
-      starts[i] = std::min(first + i * kLanes, length - kLanes);
-      steps[i] = compute(load_bytes(a, starts[i] * a_step, kLanes),
-                         load_bytes(b, starts[i] * b_step, kLanes));
+  const int64_t length = call.length, a_step = call.a_step, b_step = call.b_step;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    ByteInput a = call.a, b = call.b;
+    a.data += row * call.a_stride;
+    b.data += row * call.b_stride;
+    // A broadcast operand is read from a vector of copies.
+    std::uint8_t copies[2][kLanes];
+    if (a_step == 0) a.data = std::fill_n(copies[0], kLanes, std::uint8_t{*a.data}) - kLanes;
+    if (b_step == 0) b.data = std::fill_n(copies[1], kLanes, std::uint8_t{*b.data}) - kLanes;
+    std::uint8_t* const out = call.out + row * call.out_stride;
+    for (int64_t first = 0; first < length; first += kFourVectors) {
+      // Vectors that would reach past the end step back.
+      int64_t starts[4];
+      Ints steps[4];
+      REFCNN_UNROLL for (int i = 0; i < 4; ++i) {
+        starts[i] = std::min(first + i * kLanes, length - kLanes);
+        steps[i] = compute(load_bytes(a, starts[i] * a_step, kLanes),
+                           load_bytes(b, starts[i] * b_step, kLanes));
+      }
+      if (first + kFourVectors <= length) {
+        packer.store(steps, out + first);
+      } else {
+        std::uint8_t bytes[kFourVectors];
+        packer.store(steps, bytes);
+        REFCNN_UNROLL for (int i = 0; i < 4; ++i)
+            std::memcpy(out + starts[i], bytes + i * kLanes, kLanes);
+      }
+      if (is_doubtful()) combine_exactly(call, row, starts[0], starts[3] + kLanes);
     }
-    if (first + kFourVectors <= length) {
-      packer.store(steps, out + first);
-    } else {
-      std::uint8_t bytes[kFourVectors];
-      packer.store(steps, bytes);
-      REFCNN_UNROLL for (int i = 0; i < 4; ++i)
-          std::memcpy(out + starts[i], bytes + i * kLanes, kLanes);
-    }
-    if (is_doubtful()) combine_exactly(call, starts[0], starts[3] + kLanes);
   }
-  return length;
 }
 
-int64_t add_by_estimate(const QuantizedBinaryCall& call) {
+void add_by_estimate(const QuantizedBinaryCall& call) {
   const SumEstimate estimate = call.estimate;
   const Ints mask = ints((1 << estimate.bits) - 1);
   Ints least = mask;
-  return combine_quickly(
+  combine_quickly(
       call,
       [&](Ints a, Ints b) REFCNN_LAMBDA {
         const Ints sum =
@@ -90,21 +94,23 @@ int64_t add_by_estimate(const QuantizedBinaryCall& call) {
 }
 
 template <Rescaler::Form kForm>
-int64_t multiply_as(const QuantizedBinaryCall& call) {
+void multiply_as(const QuantizedBinaryCall& call) {
   const VectorRescaler<kForm> rescale(call.result, 0);
-  return combine_quickly(
+  combine_quickly(
       call, [&](Ints a, Ints b) REFCNN_LAMBDA { return rescale(a * b); }, [] { return false; });
 }
 
 void binary(const QuantizedBinaryCall& call) {
-  const Rescaler::Form form = call.result.form;
-  const int64_t done = call.estimate.bits > 0                       ? add_by_estimate(call)
-                       : call.function != QuantizedBinaryCall::kMul ? 0
-                       : form == Rescaler::kTiesUp   ? multiply_as<Rescaler::kTiesUp>(call)
-                       : form == Rescaler::kTiesAway ? multiply_as<Rescaler::kTiesAway>(call)
-                       : form == Rescaler::kFloat32  ? multiply_as<Rescaler::kFloat32>(call)
-                                                     : 0;
-  if (done < call.length) combine_exactly(call, done, call.length);
+  if (call.length >= kLanes && call.estimate.bits > 0) return add_by_estimate(call);
+  if (call.length >= kLanes && call.function == QuantizedBinaryCall::kMul) {
+    switch (call.result.form) {
+      case Rescaler::kTiesUp: return multiply_as<Rescaler::kTiesUp>(call);
+      case Rescaler::kTiesAway: return multiply_as<Rescaler::kTiesAway>(call);
+      case Rescaler::kFloat32: return multiply_as<Rescaler::kFloat32>(call);
+      case Rescaler::kGeneral: break;
+    }
+  }
+  for (int64_t row = 0; row < call.rows; ++row) combine_exactly(call, row, 0, call.length);
 }
 
 /// Takes as many vectors of `tag` as fit from channel `c` on, and returns the next channel.

@@ -87,6 +87,8 @@ struct IntegerProduct {
   /// Pairs of int16 are the inputs less their zero point. Bytes keep the zero point.
   enum Inputs { kInt16, kUnsignedBytes, kSignedBytes };
   Inputs inputs;
+  /// The most output channels, and the pixels, that it takes at a time.
+  int panel, tile;
   void (*stage)(const StageCall&);
   void (*multiply)(const QuantizedProductCall&);
 
@@ -117,7 +119,7 @@ struct QuantizedBinaryCall {
   SumEstimate estimate;
   ByteOutput output;
   std::uint8_t* out;
-  int64_t length;
+  int64_t rows, length, a_stride, b_stride, out_stride;
 };
 
 /// Each output pixel of `length` channels is made from a list of input pixels.
@@ -135,8 +137,6 @@ struct QuantizedWindowCall {
 };
 
 struct QuantizedKernels {
-  /// The most output channels and the pixels that a product takes at a time.
-  int panel, tile;
   /// For any weights, and for those that fit int8. Without a dot product of bytes they are the
   /// same.
   IntegerProduct wide, narrow;

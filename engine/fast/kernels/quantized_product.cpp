@@ -160,7 +160,7 @@ HWY_NOINLINE void multiply_tiles(const QuantizedProductCall& call, int64_t first
   ahead = fetched;
 }
 
-template <class Sums, int kRows = kTileRows, int kVectors = kTileVectors>
+template <class Sums, int kRows, int kVectors>
 void multiply(const QuantizedProductCall& call) {
   if constexpr (kVectors > 1) {
     if (call.epilogue.channels <= (kVectors - 1) * kLanes)
@@ -186,18 +186,24 @@ void multiply(const QuantizedProductCall& call) {
   }
 }
 
+template <class Sums, class Element, int kRows = kTileRows, int kVectors = kTileVectors>
+IntegerProduct product_of() {
+  return {.inputs = sizeof(Element) == 2 ? IntegerProduct::kInt16 : kByteInputs,
+          .panel = kVectors * kLanes,
+          .tile = kRows,
+          .stage = stage<Element>,
+          .multiply = multiply<Sums, kRows, kVectors>};
+}
+
 }  // namespace
 
 void add_quantized_products(Kernels& kernels) {
   QuantizedKernels& table = kernels.quantized;
-  table.panel = kTileVectors * kLanes;
-  table.tile = kTileRows;
-  table.wide = table.narrow = {IntegerProduct::kInt16, stage<std::int16_t>, multiply<PairSums>};
-  if (has_byte_products()) table.narrow = {kByteInputs, stage<std::uint8_t>, multiply<ByteSums>};
+  table.wide = product_of<PairSums, std::int16_t>();
+  table.narrow = has_byte_products() ? product_of<ByteSums, std::uint8_t>() : table.wide;
   table.single = table.narrow;
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  if (!has_byte_products())
-    table.single = {kByteInputs, stage<std::uint8_t>, multiply<SplitByteSums, 1>};
+  if (!has_byte_products()) table.single = product_of<SplitByteSums, std::uint8_t, 1, 4>();
 #endif
   table.real_pixels = real_pixels;
   table.requantize = requantize;

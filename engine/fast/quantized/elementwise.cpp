@@ -24,7 +24,11 @@ Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
   Views views = {out.permuted(order)};
   for (const View& operand : operands) {
     View aligned = operand.broadcast_to(node.shape);
-    if (!order.empty() && aligned.strides[order.back()] > 1) {
+    // Rows shorter than a vector join up where the operands lie as the result does.
+    const bool breaks_rows = !order.empty() && node.shape[order.back()] < builder.kernels().lanes &&
+                             element_count(operand.shape) > 1 &&
+                             !Loops({views[0], aligned.permuted(order)}).is_one_row();
+    if (breaks_rows || (!order.empty() && aligned.strides[order.back()] > 1)) {
       const View copy = builder.allocate(node.shape, order, false, operand.dtype);
       add_copy(builder, copy, aligned);
       aligned = copy;
@@ -40,7 +44,7 @@ Loops rows_for(ProgramBuilder& builder, NodeId id, View& out) {
   return Loops(std::move(views));
 }
 
-/// Calls function(context, loops, row, columns) for each row.
+/// Calls function(context, loops, rows, columns) for the rows of each block.
 template <class Function>
 struct ByteRows {
   Loops loops;
@@ -52,8 +56,7 @@ struct ByteRows {
   void operator()(const Context& context) const {
     const FloatMode mode(FloatMode::kKept);
     loops.share(context, [&](int64_t first, int64_t rows, Range columns) {
-      for (int64_t row = first; row < first + rows && columns.size() > 0; ++row)
-        function(context, loops, row, columns);
+      if (columns.size() > 0) function(context, loops, Range{first, first + rows}, columns);
     });
   }
 };
@@ -73,6 +76,20 @@ T* start_of(const Context& context, const Loops& loops, size_t view, int64_t row
   return context.at<T>(loops.views[view]) + loops.offset(view, row, columns.first);
 }
 
+/// For a layer of one input. Calls convert(kernels, in, out, length) for each row.
+template <class From, class To, class Convert>
+void add_conversion(ProgramBuilder& builder, NodeId id, const std::string& kernel,
+                    Convert convert) {
+  add_byte_rows(builder, id, kernel,
+                [convert](const Context& context, const Loops& loops, Range rows, Range columns) {
+                  const From* in = start_of<From>(context, loops, 1, rows.first, columns);
+                  To* out = start_of<To>(context, loops, 0, rows.first, columns);
+                  for (int64_t row = 0; row < rows.size(); ++row)
+                    convert(context.kernels.quantized, in + row * loops.row_stride(1),
+                            out + row * loops.row_stride(0), columns.size());
+                });
+}
+
 /// `result` gives the element for a stored integer.
 template <class T, class Result>
 void add_table(ProgramBuilder& builder, NodeId id, const Result& result) {
@@ -80,17 +97,16 @@ void add_table(ProgramBuilder& builder, NodeId id, const Result& result) {
   std::array<T, 256> table{};
   for (auto q = std::int32_t(least); q < least + 256; ++q)
     table[q & 255] = static_cast<T>(result(q));
-  add_byte_rows(builder, id, "int8 table",
-                [table](const Context& context, const Loops& loops, int64_t row, Range columns) {
-                  const auto* in = start_of<std::uint8_t>(context, loops, 1, row, columns);
-                  T* out = start_of<T>(context, loops, 0, row, columns);
-                  if constexpr (sizeof(T) == 1) {
-                    context.kernels.quantized.look_up(table.data(), in, out, columns.size());
-                  } else {
-                    std::transform(in, in + columns.size(), out,
-                                   [&](std::uint8_t byte) { return table[byte]; });
-                  }
-                });
+  add_conversion<std::uint8_t, T>(
+      builder, id, "int8 table",
+      [table]([[maybe_unused]] const QuantizedKernels& kernels, const std::uint8_t* in, T* out,
+              int64_t length) {
+        if constexpr (sizeof(T) == 1) {
+          kernels.look_up(table.data(), in, out, length);
+        } else {
+          std::transform(in, in + length, out, [&](std::uint8_t byte) { return table[byte]; });
+        }
+      });
 }
 
 /// Three roundings make an exact sum slow, but they matter only close to a tie.
@@ -163,9 +179,9 @@ void add_quantized_binary(ProgramBuilder& builder, NodeId id) {
       builder, id, "int8 elementwise",
       [=, estimate = estimate_of(op, factors), first = Multipliers({factors.first}, to),
        second = Multipliers({factors.second}, to), result = Multipliers({factors.result}, to)](
-          const Context& context, const Loops& loops, int64_t row, Range columns) {
+          const Context& context, const Loops& loops, Range rows, Range columns) {
         const auto operand = [&](size_t view, const Quantization& quantization) {
-          return ByteInput{start_of<std::uint8_t>(context, loops, view, row, columns),
+          return ByteInput{start_of<std::uint8_t>(context, loops, view, rows.first, columns),
                            loops.views[view].dtype == DType::kInt8, quantization.zero_point};
         };
         context.kernels.quantized.binary(
@@ -179,8 +195,12 @@ void add_quantized_binary(ProgramBuilder& builder, NodeId id) {
              .result = result.from(0, result.form_of(0, 1)),
              .estimate = estimate,
              .output = byte_output(to),
-             .out = start_of<std::uint8_t>(context, loops, 0, row, columns),
-             .length = columns.size()});
+             .out = start_of<std::uint8_t>(context, loops, 0, rows.first, columns),
+             .rows = rows.size(),
+             .length = columns.size(),
+             .a_stride = loops.row_stride(1),
+             .b_stride = loops.row_stride(2),
+             .out_stride = loops.row_stride(0)});
       });
 }
 
@@ -189,13 +209,11 @@ void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {
   const ElementType input = builder.node(builder.node(id).inputs[0]).element;
   const Quantization from = input.quantization.value_or(Quantization());
   if (requantization_of(op) == nullptr && std::get<Cast>(op).dtype == DType::kFloat32) {
-    return add_byte_rows(
+    return add_conversion<std::uint8_t, float>(
         builder, id, "dequantize",
-        [from](const Context& context, const Loops& loops, int64_t row, Range columns) {
-          context.kernels.quantized.dequantize(
-              {start_of<std::uint8_t>(context, loops, 1, row, columns),
-               loops.views[1].dtype == DType::kInt8, from.zero_point},
-              from.scale, start_of<float>(context, loops, 0, row, columns), columns.size());
+        [from, is_signed = input.dtype == DType::kInt8](
+            const QuantizedKernels& kernels, const std::uint8_t* in, float* out, int64_t length) {
+          kernels.dequantize({in, is_signed, from.zero_point}, from.scale, out, length);
         });
   }
   if (requantization_of(op) == nullptr) {
@@ -205,12 +223,10 @@ void add_quantized_conversion(ProgramBuilder& builder, NodeId id) {
   }
   const Requantization to = *requantization_of(op);
   if (input.is_real()) {
-    return add_byte_rows(
+    return add_conversion<float, std::uint8_t>(
         builder, id, "quantize",
-        [to](const Context& context, const Loops& loops, int64_t row, Range columns) {
-          context.kernels.quantized.quantize(
-              start_of<float>(context, loops, 1, row, columns), to,
-              start_of<std::uint8_t>(context, loops, 0, row, columns), columns.size());
+        [to](const QuantizedKernels& kernels, const float* in, std::uint8_t* out, int64_t length) {
+          kernels.quantize(in, to, out, length);
         });
   }
   const auto* lookup = std::get_if<Lookup>(&op);

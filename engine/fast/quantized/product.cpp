@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/fail.hpp"
 #include "fast/quantized/geometry.hpp"
 #include "fast/quantized/weights.hpp"
 #include "fast/steps/copy.hpp"
@@ -101,16 +102,16 @@ struct QuantizedProduct {
 };
 
 std::vector<ChannelPanel> panels_of(const Geometry& geometry, const Runs& runs,
-                                    const Multipliers& multipliers, const Kernels& kernels) {
+                                    const Multipliers& multipliers, int64_t widest, int64_t lanes) {
   std::vector<ChannelPanel> panels;
   int64_t words = 0;
   for (int64_t group = 0; group < geometry.groups; ++group) {
-    for (int64_t first = 0; first < geometry.outs; first += kernels.quantized.panel) {
+    for (int64_t first = 0; first < geometry.outs; first += widest) {
       const int64_t output = group * geometry.outs + first;
-      const int64_t channels = std::min<int64_t>(kernels.quantized.panel, geometry.outs - first);
+      const int64_t channels = std::min(widest, geometry.outs - first);
       panels.push_back(
           {output, channels, group * geometry.ins, words, multipliers.form_of(output, channels)});
-      words += runs.all_words() * round_up(channels, kernels.lanes);
+      words += runs.all_words() * round_up(channels, lanes);
     }
   }
   return panels;
@@ -194,7 +195,8 @@ void add_integer_product(ProgramBuilder& builder, const FusedLayer& layer,
                                                                        : kernels.quantized.narrow;
   const bool widens = product.inputs == IntegerProduct::kInt16;
   const Runs runs(geometry, product.element_size());
-  std::vector<ChannelPanel> panels = panels_of(geometry, runs, weights.multipliers, kernels);
+  std::vector<ChannelPanel> panels =
+      panels_of(geometry, runs, weights.multipliers, product.panel, kernels.lanes);
   const int64_t words =
       panels.back().weights + runs.all_words() * round_up(panels.back().channels, kernels.lanes);
   const auto pack = [&](std::int32_t* to) {
@@ -206,8 +208,9 @@ void add_integer_product(ProgramBuilder& builder, const FusedLayer& layer,
                                          to + panel.weights, to + words);
     }
   };
-  const auto* packed = builder.packed<std::int32_t>(layer, (widens ? "int16" : "int8") + form,
-                                                    words + channels, pack);
+  const auto* packed = builder.packed<std::int32_t>(
+      layer, fmt::format("int{}, {} wide {}", widens ? 16 : 8, product.panel, form),
+      words + channels, pack);
   // Only the lanes past the last channel belong to nobody.
   if (geometry.groups == 1)
     panels.back().channels = round_up(panels.back().channels, kernels.lanes);
@@ -238,10 +241,10 @@ void add_integer_product(ProgramBuilder& builder, const FusedLayer& layer,
   const Cost cost{
       .kernel = "int8 product",
       .flops = 2 * element_count(out.shape) * element_count(geometry.kernel) * geometry.ins,
-      .cycles = std::max<int64_t>(std::ssize(step.windows), kernels.quantized.tile) * words /
+      .cycles = std::max<int64_t>(std::ssize(step.windows), product.tile) * words /
                     (2 * int64_t{kernels.lanes}) +
                 element_count(out.shape) / 2,
-      .scratch = cut_into_blocks(step, geometry, kernels.quantized.tile)};
+      .scratch = cut_into_blocks(step, geometry, product.tile)};
   builder.add(std::move(step), cost);
 }
 

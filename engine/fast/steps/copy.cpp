@@ -107,7 +107,7 @@ struct Transposition {
   Views writes() const { return {loops.result()}; }
 
   void operator()(const Context& context) const {
-    const int64_t columns = loops.result().shape.back();
+    const int64_t columns = loops.result().shape.back(), size = loops.result().element_size();
     const int64_t down = std::max<int64_t>(loops.rows / kSide, 1),
                   across = std::max<int64_t>(columns / kSide, 1);
     const Range mine = context.share(std::ssize(loops.blocks[0]) * down * across);
@@ -117,9 +117,10 @@ struct Transposition {
                     x = down < across ? i / down % across : i % across;
       const int64_t row = i / (down * across) * loops.rows + y * kSide;
       context.kernels.transpose(
-          {.in = context.at(loops.views[1]) + loops.offset(1, row, x * kSide),
+          {.element_size = size,
+           .in = context.bytes_at(loops.views[1]) + loops.offset(1, row, x * kSide) * size,
            .in_stride = loops.step(1),
-           .out = context.at(loops.result()) + loops.offset(0, row, x * kSide),
+           .out = context.bytes_at(loops.result()) + loops.offset(0, row, x * kSide) * size,
            .out_stride = loops.row_stride(0),
            .rows = y + 1 == down ? loops.rows - y * kSide : kSide,
            .columns = x + 1 == across ? columns - x * kSide : kSide});
@@ -128,13 +129,14 @@ struct Transposition {
 };
 
 std::optional<Transposition> as_transposition(const View& to, const View& from) {
-  if (to.dtype != DType::kFloat32) return std::nullopt;
+  if (to.dtype != DType::kFloat32 && to.element_size() != 1) return std::nullopt;
   const Loops joined({to.permuted(to.memory_order()), from.permuted(to.memory_order())});
   const View& source = joined.views[1];
   const int64_t last = source.rank() - 1;
   for (int64_t axis = 0; axis < last && joined.step(0) == 1 && joined.step(1) > 1; ++axis) {
     if (source.strides[axis] != 1 ||
-        std::min(source.shape[axis], source.shape[last]) < TransposeCall::kFewest)
+        std::min(source.shape[axis], source.shape[last]) * to.element_size() <
+            TransposeCall::kFewestBytes)
       continue;
     Shape order = other_axes(last, {axis});
     order.insert(order.end(), {axis, last});

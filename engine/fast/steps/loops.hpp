@@ -18,6 +18,7 @@ struct Loops {
   const View& result() const { return views[0]; }
   Views operands() const { return {views.begin() + 1, views.end()}; }
 
+  bool is_one_row() const { return rows == 1 && blocks[0].size() == 1; }
   int64_t step(size_t view) const { return views[view].strides.back(); }
   int64_t row_stride(size_t view) const { return views[view].strides[views[view].rank() - 2]; }
   /// Rows are numbered through all the blocks.

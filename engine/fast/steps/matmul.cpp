@@ -23,8 +23,9 @@ struct PackedMatMul {
     const int64_t count = std::min(width, out.shape.back() - panel.first_output);
     const int64_t down = b.strides[b.rank() - 2], across = b.strides.back();
     const float* in = context.at(b) + b_matrices[matrix] + panel.first_output * across;
-    if (down == 1 && std::min(depth, count) >= TransposeCall::kFewest) {
-      return context.kernels.transpose({.in = in,
+    if (down == 1 && std::min(depth, count) * b.element_size() >= TransposeCall::kFewestBytes) {
+      return context.kernels.transpose({.element_size = b.element_size(),
+                                        .in = in,
                                         .in_stride = across,
                                         .out = context.scratch,
                                         .out_stride = width,
