@@ -28,7 +28,7 @@ if(FROM_GIT)
   get_cmake_property(leaked CACHE_VARIABLES)
   list(REMOVE_ITEM leaked ${cached_before})
   list(FILTER leaked EXCLUDE REGEX
-       "^(REFCNN_|refcnn_|FETCHCONTENT_|FIND_PACKAGE_|ZLIB_|CMAKE_HAVE_|GIT_|CMAKE_PROJECT_VERSION)|_DIR$")
+       "^(REFCNN_|refcnn_|FETCHCONTENT_|FIND_PACKAGE_|ZLIB_|JPEG_|CMAKE_HAVE_|GIT_|CMAKE_PROJECT_VERSION)|_DIR$")
   if(leaked)
     message(FATAL_ERROR "refcnn added to the cache: ${leaked}")
   endif()

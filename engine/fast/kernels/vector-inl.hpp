@@ -14,8 +14,14 @@
 
 #include "fast/kernels/kernels.hpp"
 
-// Arrays of vectors stay in registers only where their loops are unrolled completely.
+// Arrays of vectors stay in registers only where their loops are unrolled completely. On x86,
+// only machines from before 2009 lack the vectors, and their kernels are better kept small.
+#undef REFCNN_UNROLL
+#if HWY_ARCH_X86 && HWY_TARGET > HWY_SSE4
+#define REFCNN_UNROLL
+#else
 #define REFCNN_UNROLL _Pragma("GCC unroll 32")
+#endif
 // A lambda does not inherit the instruction set of the function around it.
 #define REFCNN_LAMBDA HWY_ATTR __attribute__((always_inline))
 

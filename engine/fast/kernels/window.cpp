@@ -71,14 +71,29 @@ HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
   REFCNN_UNROLL for (int i = 0; i < kCount; ++i) store(sums[i], out + i * call.out.pixel_stride);
 }
 
+/// Pixels that wait for the activation: enough to pay for its call.
+struct Waiting {
+  std::int32_t offsets[32];
+  int64_t count = 0;
+
+  HWY_NOINLINE void add_row(const WindowCall& call, int64_t y) {
+    for (int64_t x = 0; x < call.columns; ++x) {
+      offsets[count++] = static_cast<std::int32_t>(call.out.at(y, x) - call.out.data);
+      if (count == std::ssize(offsets) || (y + 1 == call.rows && x + 1 == call.columns)) {
+        activate(*call.activation, call.out.data, call.out.data, offsets, count,
+                 call.vectors * kLanes);
+        count = 0;
+      }
+    }
+  }
+};
+
 template <bool kMaximum, int kWidth, int kStride, int kCount>
 HWY_NOINLINE void windows(const WindowCall& given) {
   const WindowCall call = given;  // A copy that stores cannot alias stays in registers.
   const Window& window = call.window;
   const int64_t weight_stride = kMaximum ? 0 : (1 + window.height * window.width) * kLanes;
-  // Pixels that wait for the activation: enough to pay for its call.
-  std::int32_t waiting[32];
-  int64_t count = 0;
+  Waiting waiting;
   for (int64_t y = 0; y < call.rows; ++y) {
     const int64_t row = (call.first_row + y * window.stride_y) % call.ring_rows;
     for (int64_t next = 0; next < call.columns; next += kCount) {
@@ -93,15 +108,7 @@ HWY_NOINLINE void windows(const WindowCall& given) {
             residual != nullptr ? residual + v * kLanes : nullptr, out + v * kLanes);
       }
     }
-    if (call.activation->then == Unary::kIdentity) continue;
-    for (int64_t x = 0; x < call.columns; ++x) {
-      waiting[count++] = static_cast<std::int32_t>(call.out.at(y, x) - call.out.data);
-      if (count == std::ssize(waiting) || (y + 1 == call.rows && x + 1 == call.columns)) {
-        activate(*call.activation, call.out.data, call.out.data, waiting, count,
-                 call.vectors * kLanes);
-        count = 0;
-      }
-    }
+    if (call.activation->then != Unary::kIdentity) waiting.add_row(given, y);
   }
 }
 
