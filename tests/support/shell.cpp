@@ -18,7 +18,7 @@ namespace {
 template <class Function>
 Function* wine_function(const char* library, const char* name) {
   const FARPROC found = GetProcAddress(GetModuleHandleA(library), name);
-  REQUIRE_MESSAGE(found != nullptr, "this test needs Wine, for a POSIX shell");
+  REQUIRE_MESSAGE(bool(found), "this test needs Wine, for a POSIX shell");
   return reinterpret_cast<Function*>(reinterpret_cast<void*>(found));
 }
 
