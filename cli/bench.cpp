@@ -8,7 +8,7 @@ namespace refcnn::cli {
 namespace {
 
 struct BenchFlags : ModelFlags {
-  std::string model;
+  std::filesystem::path model;
   TextOptions timing;
   bool json = false;
 };

@@ -1,6 +1,7 @@
 // How a command declares its arguments. It keeps CLI11, which is slow to compile, in main.cpp.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <variant>
@@ -27,7 +28,8 @@ struct Argument {
   /// "--top" or "-o,--output" for an option; "MODEL" for a positional argument, which is required.
   std::string names;
   /// A bool is a flag. An option that fills a list may be repeated.
-  std::variant<bool*, int*, std::string*, std::vector<std::string>*, Passed> target;
+  std::variant<bool*, int*, std::filesystem::path*, std::vector<std::filesystem::path>*, Passed>
+      target;
   /// What --help calls the value.
   std::string value_name;
   std::string help;

@@ -6,7 +6,7 @@ namespace refcnn::cli {
 namespace {
 
 struct ConvertFlags : ModelFlags {
-  std::string file, output;
+  std::filesystem::path file, output;
   TextOptions conversion;
 };
 

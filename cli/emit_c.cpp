@@ -7,7 +7,7 @@ namespace refcnn::cli {
 namespace {
 
 struct EmitFlags : ModelFlags {
-  std::string model, folder;
+  std::filesystem::path model, folder;
   TextOptions source;
 };
 

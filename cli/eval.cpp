@@ -8,7 +8,7 @@ namespace refcnn::cli {
 namespace {
 
 struct EvalFlags : ModelFlags {
-  std::string model, data, truth, against, report;
+  std::filesystem::path model, data, truth, against, report;
   bool json = false;
 };
 
@@ -36,7 +36,7 @@ ExitStatus evaluate_model(const EvalFlags& flags) {
   read.insert(read.end(), {flags.data, flags.truth});
   if (!flags.against.empty()) {
     options.against = other_model(flags);
-    note_how_it_was_opened(*options.against, flags.against + ": ");
+    note_how_it_was_opened(*options.against, path_text(flags.against) + ": ");
     read.insert(read.end(), options.against->files().begin(), options.against->files().end());
   }
   if (!flags.report.empty()) {
@@ -49,10 +49,8 @@ ExitStatus evaluate_model(const EvalFlags& flags) {
     if (!bar) bar.emplace(total);
     bar->advance_to(done);
   };
-  const Evaluation result = respelled(
-      evaluate(model, {std::filesystem::path(flags.data), std::filesystem::path(flags.truth)},
-               options),
-      FrontEnd::kCommand);
+  const Evaluation result =
+      respelled(evaluate(model, {flags.data, flags.truth}, options), FrontEnd::kCommand);
   bar.reset();
   for (const std::string& text : result.notes) note(text);
   for (const Error& failure : result.failures) report_error(failure.what());

@@ -10,7 +10,7 @@ namespace refcnn::cli {
 namespace {
 
 struct InspectFlags : ModelFlags {
-  std::string file;
+  std::filesystem::path file;
   bool json = false;
 };
 
@@ -95,7 +95,7 @@ ExitStatus inspect(const InspectFlags& flags) {
     if (!layers.empty()) add_layers(json, layers);
     print(json_text(json));
   } else {
-    print(fmt::format("{}: {}\n", printable(flags.file), checkpoint.format) +
+    print(fmt::format("{}: {}\n", printable(path_text(flags.file)), checkpoint.format) +
           tensors_text(checkpoint));
     if (!layers.empty()) print(layers_text(layers));
   }

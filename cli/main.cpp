@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "loaders/file.hpp"
 #include "signals.hpp"
 #include "windows.hpp"
 
@@ -13,9 +14,24 @@ CLI::Option* add_target(CLI::App& app, const Argument& argument, bool* target) {
   return app.add_flag(argument.names, *target, argument.help);
 }
 
-template <class T>
-CLI::Option* add_target(CLI::App& app, const Argument& argument, T* target) {
+CLI::Option* add_target(CLI::App& app, const Argument& argument, int* target) {
   return app.add_option(argument.names, *target, argument.help)->type_name(argument.value_name);
+}
+
+// On Windows, a path that is made straight from a string does not read it as UTF-8.
+CLI::Option* add_target(CLI::App& app, const Argument& argument, std::filesystem::path* target) {
+  const auto take = [target](const std::string& text) { *target = path_from_text(text); };
+  return app.add_option_function<std::string>(argument.names, take, argument.help)
+      ->type_name(argument.value_name);
+}
+
+CLI::Option* add_target(CLI::App& app, const Argument& argument,
+                        std::vector<std::filesystem::path>* target) {
+  const auto take = [target](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) target->push_back(path_from_text(text));
+  };
+  return app.add_option_function<std::vector<std::string>>(argument.names, take, argument.help)
+      ->type_name(argument.value_name);
 }
 
 CLI::Option* add_target(CLI::App& app, const Argument& argument, Passed target) {

@@ -89,7 +89,7 @@ void ModelFlags::declare_task(std::vector<Argument>& arguments) {
              {"--segment", on, "", "Give each pixel's best class"}});
 }
 
-Model ModelFlags::open(const std::string& path) const {
+Model ModelFlags::open(const std::filesystem::path& path) const {
   const Model model(path, options());
   note_how_it_was_opened(model);
   return model;

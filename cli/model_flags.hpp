@@ -22,7 +22,7 @@ class ModelFlags {
   ModelOptions options() const { return parsed<ModelOptions>(flags_); }
 
   /// Prints the model's notes too.
-  Model open(const std::string& path) const;
+  Model open(const std::filesystem::path& path) const;
 
  private:
   TextOptions flags_;

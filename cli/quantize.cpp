@@ -11,8 +11,8 @@ namespace refcnn::cli {
 namespace {
 
 struct QuantizeFlags : ModelFlags {
-  std::string model, output;
-  std::vector<std::string> inputs;
+  std::filesystem::path model, output;
+  Paths inputs;
   TextOptions quantizing;
   bool json = false;
 };
@@ -45,9 +45,8 @@ ExitStatus quantize_model(const QuantizeFlags& flags) {
     if (done == 1) bar.emplace(total, std::string(stage));
     if (bar) bar->advance();
   };
-  const Paths paths(flags.inputs.begin(), flags.inputs.end());
-  const QuantizeReport report =
-      quantize(flags.open(flags.model), {paths.begin(), paths.end()}, flags.output, options);
+  const QuantizeReport report = quantize(
+      flags.open(flags.model), {flags.inputs.begin(), flags.inputs.end()}, flags.output, options);
   bar.reset();
   print(flags.json ? quantize_report_json(report) : quantized_text(report));
   for (const std::string& text : report.notes) note(text);

@@ -14,8 +14,8 @@ namespace refcnn::cli {
 namespace {
 
 struct RunFlags : ModelFlags {
-  std::string model, output, trace;
-  std::vector<std::string> inputs;
+  std::filesystem::path model, output, trace;
+  Paths inputs;
   int top = 5;
   bool json = false, csv = false;
 };
@@ -79,11 +79,11 @@ class Runs {
 
   void find_jobs() {
     if (model_.inputs().size() > 1 && flags_.inputs.size() == model_.inputs().size()) {
-      jobs_.emplace_back(flags_.inputs.begin(), flags_.inputs.end());
+      jobs_.push_back(flags_.inputs);
       return;
     }
     std::set<std::filesystem::path> seen;
-    for (const std::string& input : flags_.inputs) {
+    for (const std::filesystem::path& input : flags_.inputs) {
       std::error_code error;
       for (const auto& file :
            std::filesystem::is_directory(input, error) ? files_in(input) : Paths{input}) {
@@ -92,8 +92,9 @@ class Runs {
     }
   }
 
-  Paths files_in(const std::string& folder) {
-    FoundPictures found = find_inputs(folder);
+  Paths files_in(const std::filesystem::path& path) {
+    const std::string folder = path_text(path);
+    FoundPictures found = find_inputs(path);
     if (found.files.empty() && found.failures.empty()) {
       found.failures.emplace_back("the folder holds no pictures or tensor files", folder);
     }

@@ -9,17 +9,17 @@ namespace refcnn::cli {
 namespace {
 
 struct VerifyFlags : ModelFlags {
-  std::string model, map, report;
-  std::vector<std::string> traces, inputs;
+  std::filesystem::path model, map, report;
+  Paths traces, inputs;
   bool json = false, partial = false;
 };
 
 Paths files_verified(const Model& model, const VerifyFlags& flags) {
   Paths files = model.files();
   files.insert(files.end(), flags.inputs.begin(), flags.inputs.end());
-  if (!flags.map.empty()) files.emplace_back(flags.map);
-  for (const std::string& trace : flags.traces) {
-    files.emplace_back(trace);
+  if (!flags.map.empty()) files.push_back(flags.map);
+  for (const std::filesystem::path& trace : flags.traces) {
+    files.push_back(trace);
     std::error_code error;
     for (const auto& entry : std::filesystem::directory_iterator(trace, error)) {
       if (extension_of(entry) != ".html") files.push_back(entry);
@@ -42,7 +42,7 @@ ExitStatus verify_port(const VerifyFlags& flags) {
         load_inputs(model, {first, first + std::ptrdiff_t(in_a_run)}, &notes);
     for (const std::string& text : notes) note(text);
     // A picture that does not fit is this file's fault, and not the trace's.
-    in_file(*first, [&] { return fit_inputs(model, inputs); });
+    in_file(path_text(*first), [&] { return fit_inputs(model, inputs); });
     options.inputs.insert(options.inputs.end(), inputs.begin(), inputs.end());
   }
   const Report report =

@@ -27,10 +27,11 @@ struct Colours : TemporaryFolder {
 };
 
 TEST_CASE("subfolders take the model's labels, or else their sorted order") {
-  const Colours folder({"red", "green", "<blue>"});
+  const std::string blue = kWindows ? "&blue" : "<blue>";
+  const Colours folder({"red", "green", blue});
   folder.write("data/red/broken.png", "no picture");
   std::size_t done = 0;
-  const Model model = colour_model({.threads = 2, .labels = {"red", "green", "<blue>"}});
+  const Model model = colour_model({.threads = 2, .labels = {"red", "green", blue}});
   const Evaluation result =
       evaluate(model, {folder / "data"},
                {.against = colour_model({.image = {.bgr = true}}),
@@ -41,11 +42,11 @@ TEST_CASE("subfolders take the model's labels, or else their sorted order") {
   CHECK(contains(result.failures[0].file(), "broken.png"));
   CHECK(result.mistakes[0].picture.pixels == std::vector<std::uint8_t>{'z', 'A', 'a'});
   CHECK(contains(evaluation_json(result), "[2, 0, 0],\n    [0, 1, 0],\n    [1, 0, 0]"));
-  CHECK(contains(evaluation_text(result), "1  <blue> taken for red"));
-  CHECK(!contains(evaluation_html(result), "<blue>"));
+  CHECK(contains(evaluation_text(result), "1  " + blue + " taken for red"));
+  CHECK(!contains(evaluation_html(result), blue));
 
   const Evaluation sorted = evaluate(colour_model(), {folder / "data"});
-  CHECK(sorted.labels == std::vector<std::string>{"<blue>", "green", "red"});
+  CHECK(sorted.labels == std::vector<std::string>{blue, "green", "red"});
   CHECK(sorted.top1 == 0.5);
   CHECK_ERROR(evaluate(colour_model({.image = {.resize = {2}}}), {folder / "data"}), "2x2");
 }

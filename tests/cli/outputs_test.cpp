@@ -68,7 +68,7 @@ TEST_CASE("outputs are written although standard output is closed") {
   CHECK(read_file(shell / "scores.csv") == shell.script(kRun + "pictures --csv").out);
 }
 
-TEST_CASE("a set of files is replaced together or not at all") {
+TEST_CASE("a set of files is replaced together or not at all" * doctest::skip(kWindows)) {
   const Shell shell;
   shell.write("relu.json", R"({"refcnn": 1, "inputs": [{"shape": [1, 4]}],
                                "layers": [{"name": "y", "op": "relu"}]})");

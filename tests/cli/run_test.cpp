@@ -16,7 +16,8 @@ TEST_CASE("a folder is classified, and a broken picture is reported without losi
   shell.write("pictures/broken.png", read_file(shell / "pictures/bag.png").substr(0, 100));
   const Finished done = shell.refcnn("run" + kModel + "pictures --json --top 1");
   CHECK(done.status == 2);
-  CHECK(contains(done.err, "refcnn: pictures/broken.png: "));
+  CHECK(contains(done.err,
+                 kWindows ? "refcnn: pictures\\broken.png: " : "refcnn: pictures/broken.png: "));
   std::string labels;
   for (const auto& result : nlohmann::json::parse(done.out)) {
     labels += result.contains("error") ? "error" : result["outputs"][0]["top"][0]["label"];

@@ -4,7 +4,9 @@
 namespace refcnn {
 namespace {
 
-TEST_CASE("an open checkpoint notices that its file was overwritten or truncated") {
+// Windows does not let a mapped file be truncated or replaced.
+TEST_CASE("an open checkpoint notices that its file was overwritten or truncated" *
+          doctest::skip(test::kWindows)) {
   constexpr std::int64_t kSize = 600'000;  // Two of these make a file that is mapped.
   Checkpoint saved;
   saved.add("a", Tensor({kSize}, std::vector<float>(kSize, 1)));
