@@ -113,7 +113,10 @@ struct Rows {
 /// For rows of whole vectors. A group takes its vectors from four rows, or from the quarters of
 /// one.
 template <class Function>
-HWY_NOINLINE void each_group(const Rows rows, Function function) {
+HWY_NOINLINE void each_group(const Rows& given, Function function) {
+  // Field by field: a copy of the whole would wait for the caller's narrower stores.
+  const Rows rows{opaque(given.in), opaque(given.out), opaque(given.offsets), given.count,
+                  given.length};
   const bool across = rows.count > 1;
   const int64_t length = across ? rows.length : rows.length / Group::kVectors;
   for (int64_t r = 0; r < rows.count; r += Group::kVectors) {
@@ -194,7 +197,7 @@ void activate(const Activation& activation, const float* in, float* out,
   if (activation.slopes != nullptr)
     return apply_slopes(activation.slopes, {in, out, offsets, count, length});
   constexpr int64_t kGroupFloats = Group::kVectors * kLanes;
-  const int64_t rest = length % (count > 1 ? kLanes : kGroupFloats), whole = length - rest;
+  const int64_t rest = count > 1 ? length % kLanes : length % kGroupFloats, whole = length - rest;
   if (whole > 0) activate_groups(activation, {in, out, offsets, count, whole});
   if (rest == 0) return;
   // The ends of as many rows as fit go through one group.

@@ -73,17 +73,22 @@ HWY_INLINE void strip(const WindowCall& call, const float* column, int64_t row,
 
 /// Pixels that wait for the activation: enough to pay for its call.
 struct Waiting {
-  std::int32_t offsets[32];
+  std::int32_t offsets[64];
   int64_t count = 0;
 
   HWY_NOINLINE void add_row(const WindowCall& call, int64_t y) {
-    for (int64_t x = 0; x < call.columns; ++x) {
-      offsets[count++] = static_cast<std::int32_t>(call.out.at(y, x) - call.out.data);
-      if (count == std::ssize(offsets) || (y + 1 == call.rows && x + 1 == call.columns)) {
-        activate(*call.activation, call.out.data, call.out.data, offsets, count,
-                 call.vectors * kLanes);
-        count = 0;
-      }
+    const auto step = static_cast<std::int32_t>(call.out.pixel_stride);
+    auto offset = static_cast<std::int32_t>(y * call.out.row_stride);
+    for (int64_t left = call.columns; left > 0;) {
+      const int64_t taken = std::min(left, std::ssize(offsets) - count);
+      std::int32_t* next = offsets + count;
+      for (int64_t i = 0; i < taken; ++i, offset += step) next[i] = offset;
+      count += taken;
+      left -= taken;
+      if (count < std::ssize(offsets) && y + 1 < call.rows) continue;
+      activate(*call.activation, call.out.data, call.out.data, offsets, count,
+               call.vectors * kLanes);
+      count = 0;
     }
   }
 };
