@@ -162,13 +162,17 @@ void choose_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
   if (best.second) notes.emplace_back("the trace is read with its channels last");
 }
 
-/// The map that a layer holds in flattened form, perhaps behind activations; null for any other.
-const Node* flattened_map(const Graph& graph, const Node& node, bool in_source_orders) {
-  const Node* flatten = &node;
-  while (std::holds_alternative<Unary>(flatten->op)) flatten = &graph.nodes[flatten->inputs[0]];
-  if (!std::holds_alternative<Reshape>(flatten->op) || flatten->shape.size() > 2) return nullptr;
-  const Node& map = graph.nodes[flatten->inputs[0]];
-  return has_two_orders(channels_last_axes(map, in_source_orders), map.shape) ? &map : nullptr;
+/// The map that each layer holds in flattened form, perhaps behind activations; null for any other.
+std::vector<const Node*> flattened_maps(const Graph& graph, bool in_source_orders) {
+  std::vector<const Node*> maps(graph.nodes.size());
+  for (size_t id = 0; id < maps.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (std::holds_alternative<Unary>(node.op)) maps[id] = maps[node.inputs[0]];
+    if (!std::holds_alternative<Reshape>(node.op) || node.shape.size() > 2) continue;
+    const Node& map = graph.nodes[node.inputs[0]];
+    if (has_two_orders(channels_last_axes(map, in_source_orders), map.shape)) maps[id] = &map;
+  }
+  return maps;
 }
 
 /// A port may flatten with the channels last, and reorder the next layer's weights to suit. That
@@ -176,10 +180,11 @@ const Node* flattened_map(const Graph& graph, const Node& node, bool in_source_o
 void choose_flattened_order(const Graph& graph, const GivenInputs& inputs, Trace& trace,
                             std::vector<std::string>& notes) {
   const bool in_source_orders = has_source_orders(graph);
+  const std::vector<const Node*> maps = flattened_maps(graph, in_source_orders);
   Trace other = trace;
   std::vector<std::string> names;
   for (auto& [id, traced] : other) {
-    const Node* map = flattened_map(graph, *traced.node, in_source_orders);
+    const Node* map = maps[id];
     const auto is_output = [id = id](const GraphOutput& output) { return output.node == id; };
     if (map == nullptr || traced.tensor.size() != element_count(map->shape) ||
         std::ranges::any_of(graph.outputs, is_output)) {
